@@ -1,0 +1,3 @@
+from .errors import CrackgisError as CrackgisError
+
+__version__: str

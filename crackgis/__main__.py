@@ -1,0 +1,3 @@
+from crackgis.cli import main
+
+main()

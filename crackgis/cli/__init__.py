@@ -1,0 +1,21 @@
+"""The `crackgis` command."""
+
+import sys
+
+import click
+
+from crackgis import __version__
+from crackgis.errors import CrackgisError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, message="crackgis %(version)s")
+def crackgis() -> None:
+    """Measured pavement crack graphs from UAV orthomosaics."""
+
+
+def main() -> None:
+    try:
+        crackgis()
+    except CrackgisError as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,32 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+# Existence is checked by the library, so that the command and the Python API give the same message.
+PATH = click.Path(path_type=Path)
+
+
+def combined(*options: Decorator) -> Decorator:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def output(description: str) -> Decorator:
+    return combined(
+        click.option("-o", "--out", required=True, type=PATH, help=description),
+        click.option("--overwrite", is_flag=True, help="Replace the output if it exists."),
+    )
+
+
+model = click.option("--model", default="fast", show_default=True, help="fast, geofm, or a model file.")
+device = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")

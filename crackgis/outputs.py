@@ -1,0 +1,83 @@
+"""Writing a file so that it appears whole or not at all, and never costs the user another."""
+
+import os
+import sqlite3
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from crackgis.errors import CrackgisError
+
+StrPath = str | os.PathLike[str]
+
+_SQLITE_HEADER = b"SQLite format 3\0"
+
+
+def check_output(path: StrPath, *, overwrite: bool, inputs: Iterable[StrPath] = ()) -> None:
+    """Refuse an output that cannot, or must not, be written."""
+    path = Path(path)
+    if not path.parent.is_dir():
+        raise CrackgisError(f"Cannot write {path}: the folder {path.parent} does not exist. Create it first.")
+    if not path.exists():
+        return
+    if any(Path(source).exists() and path.samefile(source) for source in inputs):
+        raise CrackgisError(f"{path} is also an input. Choose another output.")
+    if not path.is_file():
+        raise CrackgisError(f"{path} is not a file. Give the name of the file to write.")
+    if not overwrite:
+        raise CrackgisError(f"{path} already exists. Choose another name, or pass --overwrite.")
+    with path.open("rb") as file:
+        is_database = file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
+    if is_database:
+        _check_database(path)
+
+
+@contextmanager
+def replacing(path: StrPath, *, overwrite: bool, inputs: Iterable[StrPath] = ()) -> Iterator[Path]:
+    """Yield a draft path, which becomes `path` if the block succeeds.
+
+    Enter it before the long work: the checks run on the way in, and again just before the swap.
+    """
+    path, inputs = Path(path), list(inputs)
+    try:
+        check_output(path, overwrite=overwrite, inputs=inputs)
+        with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as folder:
+            draft = Path(folder) / path.name
+            yield draft
+            check_output(path, overwrite=overwrite, inputs=inputs)
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+            # SQLite would replay the journal of an earlier file of this name into the new one.
+            for suffix in ("-wal", "-shm", "-journal"):
+                Path(f"{path}{suffix}").unlink(missing_ok=True)
+            draft.replace(path)
+    except OSError as error:
+        raise CrackgisError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def _check_database(path: Path) -> None:
+    """Refuse to replace a GeoPackage that is in use, or that holds an inspector's work."""
+    try:
+        with closing(sqlite3.connect(path, timeout=0.2)) as database:
+            reviewed = _holds_decisions(database)
+    except sqlite3.OperationalError as error:
+        raise CrackgisError(f"{path} is in use ({error}). Close it, or choose another name.") from error
+    except sqlite3.DatabaseError:
+        return  # Damaged beyond reading, so there is nothing left to protect.
+    if reviewed:
+        raise CrackgisError(
+            f"{path} holds an inspector's decisions and is never overwritten. Choose another name."
+        )
+    # The last connection to close removes the log, so one that remains belongs to another program.
+    if Path(f"{path}-wal").exists():
+        raise CrackgisError(
+            f"{path} is open in another program, such as QGIS. Close it, or choose another name."
+        )
+
+
+def _holds_decisions(database: sqlite3.Connection) -> bool:
+    columns = {name for (name,) in database.execute("SELECT name FROM pragma_table_info('review')")}
+    if not {"status", "note"} <= columns:
+        return False
+    return bool(database.execute("SELECT 1 FROM review WHERE status != 'open' OR note != ''").fetchone())
