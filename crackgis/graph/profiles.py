@@ -10,15 +10,17 @@ _REACH = np.array([0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 18, 21, 24, 27, 30], n
 _ACROSS = np.concatenate([-_REACH[:0:-1], _REACH])
 _CENTRE = len(_REACH) - 1
 
-# A row is the darkness (0 pavement, 1 black) at each of these distances, then the pavement's roughness.
+# A row is the darkness (0 pavement, 1 black) at each of these distances, then the pavement's roughness,
+# then how much its brightness differs between the two sides.
 DISTANCES = _REACH[:-1]
-PROFILE_FIELDS = len(DISTANCES) + 1
+PROFILE_FIELDS = len(DISTANCES) + 2
 
 _NARROW_WIDTHS = (2, 3, 4.5, 6.5, 9, 12, 16)
 _WIDE_WIDTHS = (21, 27, 33, 39, 45, 51)
 # A hairline between two painted lines, or in a pole's shadow, also lies in a wide dark band.
 _WIDE_ADVANTAGE = 4.0
 _ORDINARY_ROUGHNESS = 0.12
+_STAIN_CONTRAST = 0.1
 _BATCH = 4096
 
 
@@ -28,8 +30,8 @@ class _Bars(NamedTuple):
     centre: np.ndarray
     width: np.ndarray
     preference: np.ndarray
-    left_contrast: np.ndarray
-    right_contrast: np.ndarray
+    sides: np.ndarray
+    parts: np.ndarray
     imbalance: np.ndarray
 
 
@@ -45,7 +47,11 @@ def _bars() -> _Bars:
     shapes += [(centre, width) for width in _WIDE_WIDTHS for centre in (-3, 0, 3)]
     centre, width = np.array(shapes, np.float32).T
     low, high = centre - width / 2, centre + width / 2
-    inside = _mean_over(low, high)
+    # Every part of a bar must be dark, or two cracks side by side would pass for one.
+    part = np.maximum(width * 0.4, np.minimum(width, 3))
+    parts = np.stack([_mean_over(start, start + part) for start in (low, centre - part / 2, high - part)])
+    # Stains and ruts are wide but pale.
+    parts *= 1 + _STAIN_CONTRAST * np.clip((width[:, None] - 3) / 9, 0, 1)
     left, right = _mean_over(low - 3.5, low - 0.5), _mean_over(high + 0.5, high + 3.5)
     # A crack off the bar's centre darkens one of the bar's edges and lightens the other.
     span = np.clip(width / 4, 1.5, 3)
@@ -54,7 +60,7 @@ def _bars() -> _Bars:
     length = span + np.minimum(span, width / 2)
     imbalance = (edges * length[:, None] - (left - right) * span[:, None]) / 2
     preference = width**0.15 * (1 - 0.02 * centre**2 / np.maximum(width / 3, 1))
-    return _Bars(centre, width, preference, left - inside, right - inside, imbalance)
+    return _Bars(centre, width, preference, np.stack([left, right]), parts, imbalance)
 
 
 _BARS = _bars()
@@ -84,8 +90,9 @@ def measure_profiles(
     for start in range(0, len(points), _BATCH):
         batch = slice(start, start + _BATCH)
         near, across = np.asarray(points[batch], np.float64), _snap(normals[batch])
-        bar, offset, found = _locate(_sample(grey, near, across, along=(-2, 0, 2)))
-        centred = _sample(grey, near + offset[:, None] * across, across, along=(-1, 1))
+        # Finding the centre and measuring it on different cuts keeps a dark stone from doing both.
+        bar, offset, found = _locate(_sample(grey, near, across, along=(-3, 0, 3)))
+        centred = _sample(grey, near + offset[:, None] * across, across, along=(-1.5, 1.5))
         profiles[batch] = np.where(found[:, None], _fold(centred, bar), np.nan)
     return profiles
 
@@ -95,7 +102,9 @@ def _snap(values: np.ndarray) -> np.ndarray:
     return (np.rint(np.asarray(values) * 256) / 256).astype(np.float32)
 
 
-def _sample(grey: np.ndarray, points: np.ndarray, normals: np.ndarray, along: tuple[int, ...]) -> np.ndarray:
+def _sample(
+    grey: np.ndarray, points: np.ndarray, normals: np.ndarray, along: tuple[float, ...]
+) -> np.ndarray:
     """Grey levels at `_ACROSS`, averaged over parallel cuts at the given steps along the crack."""
     (x, y), (dx, dy) = _snap(points).T, normals.T
     steps = np.stack([np.ones_like(_ACROSS), _ACROSS])
@@ -110,7 +119,7 @@ def _sample(grey: np.ndarray, points: np.ndarray, normals: np.ndarray, along: tu
 def _locate(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The bar that best matches each profile, the crack's offset, and whether there is a crack at all."""
     # The weaker side counts, so that the edge of a shadow or of paint is no bar.
-    contrast = np.minimum(levels @ _BARS.left_contrast.T, levels @ _BARS.right_contrast.T)
+    contrast = (levels @ _BARS.sides.mT).min(axis=0) - (levels @ _BARS.parts.mT).max(axis=0)
     score = contrast * _BARS.preference
     row = np.arange(len(levels))
     narrow = score[:, :_NARROW].argmax(axis=1)
@@ -126,13 +135,18 @@ def _locate(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def _fold(levels: np.ndarray, bar: np.ndarray) -> np.ndarray:
     """Average the two halves of centred profiles, each relative to the pavement on its own side."""
     halves = np.stack([levels[:, _CENTRE::-1], levels[:, _CENTRE:]])
-    darkness = 1 - halves / np.maximum(_dot(halves, _PAVEMENT[bar]), 1)[..., None]
+    pavement = np.maximum(_dot(halves, _PAVEMENT[bar]), 1)
+    darkness = 1 - halves / pavement[..., None]
+    step = np.log(pavement / pavement.min(axis=0))
     variance = _dot(darkness**2, _SHOULDER[bar])
     # A side that holds another crack or an edge is far from flat, and yields to the other.
-    share = 1 / (variance**2 + _ORDINARY_ROUGHNESS**4)
+    # Beside an edge that is too close to show so, the crack is in the darker side unless light lies between.
+    light = _dot(np.minimum(darkness[..., :-1], 0) ** 2, _WITHIN[bar])
+    trouble = variance + (0.3 * step) ** 2 + 1.5 * light * step[::-1]
+    share = 1 / (trouble**2 + _ORDINARY_ROUGHNESS**4)
     share /= share.sum(axis=0)
     folded = (darkness[..., :-1] * share[..., None]).sum(axis=0) * _WITHIN[bar]
-    return np.column_stack([folded, np.sqrt((variance * share).sum(axis=0))])
+    return np.column_stack([folded, np.sqrt((variance * share).sum(axis=0)), step.max(axis=0)])
 
 
 def _dot(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

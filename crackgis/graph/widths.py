@@ -14,7 +14,7 @@ from crackgis.graph.profiles import DISTANCES, PROFILE_FIELDS, measure_profiles
 
 __all__ = ["PROFILE_FIELDS", "Widths", "branch_widths", "measure_profiles"]
 
-# Lengths are in pixels. Widths and depths share one ratio, so that the grid favours no way to split a product.
+# Lengths are in pixels. Widths and depths share a ratio, so the grid favours no split of their product.
 _RATIO = 1.07
 _WIDTHS = 0.15 * _RATIO ** np.arange(90)
 _DEPTHS = _RATIO ** np.arange(-26.0, 1)
@@ -24,6 +24,8 @@ _STRETCH = 8  # profiles averaged before a fit
 _MISFIT = 0.015  # how far, as a share of its peak, a noiseless profile may depart from the model
 _SURVEY_STRETCHES = 256
 _MOST_EVIDENCE = 40  # stretches share the model's faults, so more than this many teach no more
+_PALE_BELOW = 0.22
+_INVISIBLE_BELOW = 0.03
 _RESOLVED_FROM = 1.2
 _WIDEST = 54.0
 _BATCH = 1024
@@ -44,7 +46,7 @@ class _Belief(NamedTuple):
 
 
 # Before any crack is seen. Blur is the logarithm of a standard deviation that includes the pixel's own.
-_USUAL_DEPTH = _Belief(0.63, 0.12)
+_USUAL_DEPTH = _Belief(0.63, 0.16)
 _USUAL_BLUR = _Belief(0.0, 0.3)
 _DEPTH_SPREADS = (0.04, 0.08, 0.16)  # from crack to crack within a survey
 _BLUR_SPREAD = 0.08
@@ -58,6 +60,7 @@ class _Stretches(NamedTuple):
     darkness: np.ndarray
     noise: np.ndarray
     roughness: np.ndarray
+    unevenness: np.ndarray
 
 
 def branch_widths(profiles: np.ndarray, branch: np.ndarray, count: int, gsd_mm: float) -> Widths:
@@ -73,11 +76,21 @@ def branch_widths(profiles: np.ndarray, branch: np.ndarray, count: int, gsd_mm: 
     mean = branch_mean(width)
     widest = mean.copy()
     np.maximum.at(widest, stretches.branch, width)
-    # Doubt about depth and blur is common to a branch's stretches, so it does not average away.
-    error = np.sqrt((2 * branch_mean(doubt)) ** 2 + 0.2**2 + (0.08 * mean) ** 2)
-    distinct = branch_mean(stretches.darkness[:, 0]) > 2 * branch_mean(stretches.roughness)
-    resolved = distinct & (mean >= _RESOLVED_FROM) & (mean <= _WIDEST) & (error < mean)
-    return Widths(mean * gsd_mm, widest * gsd_mm, error * gsd_mm, resolved)
+    error = np.sqrt(branch_mean(_error(stretches, width, doubt)) ** 2 + 0.2**2 + (0.08 * mean) ** 2)
+    clarity = branch_mean(stretches.darkness[:, 0]) / branch_mean(stretches.roughness + _INVISIBLE_BELOW / 3)
+    resolved = (clarity > 2) & (mean >= _RESOLVED_FROM) & (mean <= _WIDEST) & (error < mean)
+    # Bare texture shows this much wherever one looks, as does the floor of a crack too wide to see across.
+    to_mm = np.where(clarity > 1.2, gsd_mm, np.nan)
+    return Widths(mean * to_mm, widest * to_mm, error * to_mm, resolved)
+
+
+def _error(stretches: _Stretches, width: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+    """Each stretch's 95% bound. Its causes persist along a branch, so they do not average away."""
+    # A pale line may be a hairline, or a far wider crack that is full of dust or lit to its floor.
+    paleness = np.clip(1 - stretches.darkness[:, 0] / _PALE_BELOW, 0, 1)
+    # The edge of a shadow or of paint can hide part of a crack, or pass for part of one.
+    edge = np.maximum(stretches.unevenness - stretches.roughness, 0)
+    return np.sqrt((2 * doubt) ** 2 + (paleness * (2.5 + width)) ** 2 + (2 * edge) ** 2)
 
 
 def _stretches(profiles: np.ndarray, branch: np.ndarray) -> _Stretches:
@@ -97,12 +110,25 @@ def _stretches(profiles: np.ndarray, branch: np.ndarray) -> _Stretches:
         batch = slice(at, at + _BATCH)
         present = place < size[batch, None]
         members = profiles[rows[start[batch, None] + place * present]]
-        keep = _typical(members[..., :-1] @ np.gradient(DISTANCES), present).astype(np.float32)
+        keep = _typical(members[..., :-2] @ np.gradient(DISTANCES), present).astype(np.float32)
         kept[batch] = keep.sum(axis=1)
         means[batch] = (keep[:, None] @ members)[:, 0] / kept[batch, None]
-    darkness, roughness = means[:, :-1], means[:, -1]
-    noise = np.sqrt(roughness**2 / kept + (_MISFIT * darkness[:, 0]) ** 2 + 0.002**2)
-    return _Stretches(owners[owner], size, darkness, noise, roughness)
+    darkness, roughness, unevenness = means[:, :-2], means[:, -2], means[:, -1]
+    # The less a profile looks like any slot, the less its shape is trusted.
+    variance = 0.6 * roughness**2 / kept + 0.3 * _residual(darkness) + (_MISFIT * darkness[:, 0]) ** 2
+    noise = np.sqrt(variance + 0.002**2)
+    visible = darkness[:, 0] > _INVISIBLE_BELOW
+    columns = (owners[owner], size, darkness, noise, roughness, unevenness)
+    return _Stretches(*(column[visible] for column in columns))
+
+
+def _residual(darkness: np.ndarray) -> np.ndarray:
+    """The sum of squares that no slot explains."""
+    slots = _slots(_BLURS[::4])[:, ::2].reshape(-1, len(DISTANCES))
+    slots /= np.linalg.norm(slots, axis=1, keepdims=True)
+    batches = np.array_split(darkness, len(darkness) // _BATCH + 1)
+    explained = np.concatenate([(slots @ batch.T).max(axis=0) for batch in batches])
+    return np.maximum((darkness**2).sum(axis=1) - explained**2, 0)
 
 
 def _typical(area: np.ndarray, present: np.ndarray) -> np.ndarray:
