@@ -1,0 +1,73 @@
+"""The area of interest, in a grid's pixels."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyproj
+import shapely
+from affine import Affine
+from rasterio.features import rasterize
+from shapely.affinity import affine_transform
+
+from crackgis.errors import CrackgisError
+from crackgis.raster.features import read_features
+from crackgis.raster.files import quietly
+from crackgis.raster.grid import Box
+
+
+def area_of_interest(
+    aoi: str | Path | None,
+    bounds: Sequence[float] | None,
+    crs: pyproj.CRS,
+    transform: Affine,
+    covered: np.ndarray,
+) -> shapely.Geometry | None:
+    """What lies in both `aoi` and `bounds`, in the mosaic's pixels. It must meet one of the `covered` boxes."""
+    shapes = {}
+    if aoi is not None:
+        shapes[f"The area in {aoi}"] = read_features(aoi, crs, "polygon").union_all()
+    if bounds is not None:
+        if len(bounds) != 4 or not (
+            np.isfinite(bounds).all() and bounds[0] < bounds[2] and bounds[1] < bounds[3]
+        ):
+            raise CrackgisError(
+                "--bounds is not a rectangle; give left, bottom, right and top in the raster's CRS"
+            )
+        shapes["--bounds"] = shapely.box(*bounds)
+    if not shapes:
+        return None
+    area = shapely.box(*covered[:, 1::-1].min(axis=0), *covered[:, :1:-1].max(axis=0))
+    left, bottom, right, top = transformed(area, transform).bounds
+    for name, shape in shapes.items():
+        area &= shapely.make_valid(transformed(shape, ~transform))
+        if not area.area or not meets(area, covered).any():
+            raise CrackgisError(
+                f"{name} misses the raster, which spans {left:.10g} {bottom:.10g} {right:.10g} {top:.10g} "
+                f"in {crs.name}; check its place and its CRS"
+            )
+    return shapely.multipolygons([part for part in shapely.get_parts(area) if part.area])
+
+
+def transformed(shape: shapely.Geometry, transform: Affine) -> shapely.Geometry:
+    return affine_transform(shape, transform.to_shapely())
+
+
+def meets(area: shapely.Geometry, boxes: np.ndarray) -> np.ndarray:
+    """Which of N x 4 boxes have a pixel's centre that may be in the area."""
+    top, left, bottom, right = boxes.T
+    tree = shapely.STRtree(shapely.box(left + 0.5, top + 0.5, right - 0.49, bottom - 0.49))
+    return np.isin(np.arange(len(boxes)), tree.query(area, predicate="intersects"))
+
+
+def inside(area: shapely.Geometry, scale: tuple[float, float], box: Box) -> np.ndarray | None:
+    """Which pixels of a box of the grid have their centres in the area. None: all."""
+    to_mosaic = Affine.scale(*scale) * Affine.translation(box.left, box.top)
+    frame = shapely.box(*(to_mosaic * (-1, -1)), *(to_mosaic * (box.shape[1] + 1, box.shape[0] + 1)))
+    part = shapely.clip_by_rect(area, *frame.bounds)
+    if part.area >= frame.area * (1 - 1e-9):
+        return None
+    if not part.area:
+        return np.zeros(box.shape, bool)
+    with quietly():
+        return rasterize([part], box.shape, transform=to_mosaic, dtype="uint8").view(bool)

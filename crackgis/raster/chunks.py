@@ -1,0 +1,98 @@
+"""Decoded pieces of files, kept so that neighbouring blocks and their halos share them."""
+
+import tempfile
+import threading
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from cachetools import LRUCache
+
+from crackgis.errors import CrackgisError
+
+_MEMORY_BYTES = 256 * 2**20
+_DISK_BYTES = 4 * 2**30
+_MOST_SPOOLS = 64
+
+
+@dataclass(frozen=True)
+class Chunk:
+    pixels: np.ndarray
+    valid: np.ndarray | None  # None: all
+
+    @property
+    def nbytes(self) -> int:
+        return self.pixels.nbytes + (0 if self.valid is None else self.valid.nbytes)
+
+    def crop(self, rows: slice, columns: slice) -> "Chunk":
+        return Chunk(self.pixels[rows, columns], None if self.valid is None else self.valid[rows, columns])
+
+
+class Spool:
+    """Whole rows of a file too wide to keep in memory, in a temporary file that has no name to leave behind."""
+
+    def __init__(self, slices: Iterable[Chunk]) -> None:
+        self._rows = 0
+        try:
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115 (open for as long as this object lives)
+            for piece in slices:
+                valid = np.ones(piece.pixels.shape[:2], bool) if piece.valid is None else piece.valid
+                self._row = np.dtype(
+                    [("pixels", "u1", piece.pixels.shape[1:]), ("valid", "?", valid.shape[1:])]
+                )
+                rows = np.empty(len(valid), self._row)
+                rows["pixels"], rows["valid"] = piece.pixels, valid
+                self._file.write(rows.tobytes())
+                self._rows += len(rows)
+            self._file.flush()
+        except OSError as error:
+            raise CrackgisError(
+                f"No room in {tempfile.gettempdir()} to unpack a wide striped raster ({error.strerror}); "
+                "set TMPDIR to a larger disk, or rewrite the raster with gdal_translate -of COG"
+            ) from error
+        self.nbytes = self._rows * self._row.itemsize
+        self._lock = threading.Lock()
+
+    def __del__(self) -> None:
+        if hasattr(self, "_file"):
+            self._file.close()
+
+    def crop(self, rows: slice, columns: slice) -> Chunk:
+        # Mapped afresh each time, so that the pages read do not stay in this process.
+        with self._lock:
+            mapped = np.memmap(self._file, self._row, "r", shape=self._rows)
+        valid = np.array(mapped["valid"][rows, columns])
+        return Chunk(np.array(mapped["pixels"][rows, columns]), None if valid.all() else valid)
+
+
+class ChunkCache:
+    """The most recently used chunks. Threads that want the same one wait for one of them to decode it."""
+
+    def __init__(self) -> None:
+        self._memory = LRUCache(_MEMORY_BYTES, lambda chunk: min(chunk.nbytes, _MEMORY_BYTES // 4))
+        self._disk = LRUCache(
+            _DISK_BYTES, lambda spool: np.clip(spool.nbytes, _DISK_BYTES // _MOST_SPOOLS, _DISK_BYTES // 12)
+        )
+        self._lock = threading.Lock()
+        self._decoding = [threading.Lock() for _ in range(251)]
+
+    def get(self, key: Hashable, turn: Hashable, decode: Callable[[], Chunk | Spool]) -> Chunk | Spool:
+        """Chunks with the same `turn` are never decoded at the same time."""
+        if found := self._find(key):
+            return found
+        with self._decoding[hash(turn) % len(self._decoding)]:
+            if found := self._find(key):
+                return found
+            chunk = decode()
+            with self._lock:
+                (self._disk if isinstance(chunk, Spool) else self._memory)[key] = chunk
+            return chunk
+
+    def _find(self, key: Hashable) -> Chunk | Spool | None:
+        with self._lock:
+            return self._memory.get(key) or self._disk.get(key)
+
+    def clear(self) -> None:
+        with self._lock:
+            self._memory.clear()
+            self._disk.clear()

@@ -1,0 +1,204 @@
+"""One or many files, read as a single raster."""
+
+import datetime
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import cv2
+import numpy as np
+import shapely
+from affine import Affine
+
+from crackgis.raster import area
+from crackgis.raster.bands import ImageBands, MaskBands
+from crackgis.raster.chunks import ChunkCache
+from crackgis.raster.collar import CLEAN, UNOBSERVED
+from crackgis.raster.files import Handles
+from crackgis.raster.fill import filled
+from crackgis.raster.grid import Block, Box, Grid, mapped_boxes
+from crackgis.raster.placement import Placement
+from crackgis.raster.reader import FileReader, both
+from crackgis.raster.resampling import Window, aligned, resized, warped
+from crackgis.raster.tiff import Tiff
+
+_LARGEST_READ = 4096  # source pixels along a block's side
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    """A block with its halo."""
+
+    pixels: np.ndarray  # RGB, smoothly filled where unobserved; or a mask's probability x 255
+    valid: np.ndarray  # observed, and inside the area of interest
+    source_grey: np.ndarray | None  # the same ground in the source's own pixels; None for a mask
+    to_source: Affine  # from this patch's pixel corners (column, row) to source_grey's
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """One file of a mosaic."""
+
+    bands: ImageBands | MaskBands
+    tiff: Tiff | None
+    to_file: Affine  # from the mosaic's pixels
+
+    @property
+    def box(self) -> np.ndarray:
+        return mapped_boxes(
+            np.array([0, 0, self.bands.source.height, self.bands.source.width]), ~self.to_file
+        )
+
+
+class Mosaic:
+    """Made by `open_imagery` or `open_mask`. It can be pickled, and read from many threads at once.
+
+    Its pixels are those of its finest file, turned and flipped to be as near north-up as they can be.
+    Where files overlap, the first that observed a pixel supplies it.
+    """
+
+    def __init__(
+        self,
+        members: Sequence[Member],
+        placement: Placement,
+        covered: np.ndarray,
+        area_of_interest: shapely.Geometry | None,
+        fingerprint: str,
+    ) -> None:
+        self._members, self._placement, self._covered, self._area = (
+            members,
+            placement,
+            covered,
+            area_of_interest,
+        )
+        self.fingerprint = fingerprint
+        self.paths: list[Path] = [member.bands.source.path for member in members]
+        self.files: list[Path] = [file for member in members for file in member.bands.source.files]
+        self.ground, self.crs, self.transform = placement.ground, placement.ground.crs, placement.transform
+        self.height, self.width = placement.shape
+        self.gsd_mm = math.sqrt(math.prod(placement.pixel_mm))
+        dates = [member.bands.source.date for member in members]
+        self.date: datetime.date | None = min(filter(None, dates), default=None)
+
+        self._is_imagery = isinstance(members[0].bands, ImageBands)
+        self._boxes = np.vstack([member.box for member in members])
+        self._handles, self._cache = Handles(), ChunkCache()
+        self._readers = [
+            FileReader(
+                member.bands,
+                member.tiff,
+                self.gsd_mm / math.sqrt(abs(member.to_file.determinant)),
+                self._handles,
+                self._cache,
+            )
+            for member in members
+        ]
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
+        return type(self), (self._members, self._placement, self._covered, self._area, self.fingerprint)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Lets go of open files and decoded pixels. Reading again reopens them."""
+        self._handles.close()
+        self._cache.clear()
+
+    def grid(self, gsd_range_mm: tuple[float, float] | None = None) -> Grid:
+        """The mosaic's own pixels if they are square on the ground and within the range, else scaled to be."""
+        return Grid.over(self.transform, self._placement.shape, self._placement.pixel_mm, gsd_range_mm)
+
+    def blocks(self, grid: Grid, size: int) -> list[Block]:
+        """The blocks that may hold something, row by row. Over very fine imagery they are under `size`."""
+        while size * max(grid.scale) > _LARGEST_READ and size > 64:
+            size //= 2
+        extent = np.array([grid.height, grid.width] * 2)
+        covered = mapped_boxes(self._covered, ~Affine.scale(*grid.scale)).clip(0, extent)
+        shape = None if self._area is None else area.transformed(self._area, ~Affine.scale(*grid.scale))
+        if shape is not None:
+            left, top, right, bottom = shape.bounds
+            covered = covered.clip(np.floor([top, left] * 2), np.ceil([bottom, right] * 2)).astype(np.int64)
+        covered = covered[(covered[:, 2:] > covered[:, :2]).all(axis=1)]
+        spans = np.unique(np.hstack([covered[:, :2] // size, -(-covered[:, 2:] // size)]), axis=0)
+        cells = {
+            (row, column)
+            for top, left, bottom, right in spans.tolist()
+            for row in range(top, bottom)
+            for column in range(left, right)
+        }
+        corners = np.array(sorted(cells), np.int64).reshape(-1, 2) * size
+        boxes = np.hstack([corners, corners + size]).clip(0, extent)
+        if shape is not None:
+            boxes = boxes[area.meets(shape, boxes)]
+        return [Block(top, left, bottom - top, right - left) for top, left, bottom, right in boxes.tolist()]
+
+    def read(self, grid: Grid, block: Block, halo: int) -> Patch | None:
+        """A block and `halo` pixels all round it, or None if nothing in the block itself was observed."""
+        box = block.box.grown(halo)
+        outer, source = aligned(box, grid.scale)
+        pixels, states = self._compose(source)
+        crop = box.within(outer)
+
+        valid = None
+        if states is not None:
+            observed = cv2.compare(states, np.array([UNOBSERVED], float), cv2.CMP_NE)
+            valid = resized(observed, outer.shape, cv2.INTER_LINEAR)[crop] > 127
+            on_grid = np.zeros(box.shape, bool)
+            on_grid[box.clipped(Box(0, 0, grid.height, grid.width)).within(box)] = True
+            valid &= on_grid
+        if self._area is not None:
+            valid = both(valid, area.inside(self._area, grid.scale, box))
+        if valid is None:
+            valid = np.ones(box.shape, bool)
+        elif not valid[block.box.within(box)].any():
+            return None
+
+        to_source = Affine.scale(*grid.scale) * Affine.translation(box.left - outer.left, box.top - outer.top)
+        if not self._is_imagery:
+            pixels = pixels if states is None else pixels & observed
+            return Patch(resized(pixels, outer.shape, cv2.INTER_LINEAR)[crop] * valid, valid, None, to_source)
+        if states is not None:
+            clean = states == CLEAN
+            pixels = filled(pixels, clean if clean.any() else states > UNOBSERVED)
+        grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+        return Patch(np.ascontiguousarray(resized(pixels, outer.shape)[crop]), valid, grey, to_source)
+
+    def _compose(self, box: Box) -> Window:
+        pixels = states = None
+        touching = (self._boxes[:, :2] < box[2:]).all(axis=1) & (self._boxes[:, 2:] > box[:2]).all(axis=1)
+        for index in np.flatnonzero(touching):
+            part = box.clipped(Box(*self._boxes[index].tolist()))
+            place = part.within(box)
+            if states is not None and states[place].min() == CLEAN:
+                continue
+            if (window := self._read_member(index, part)) is None:
+                continue
+            if states is None or pixels is None:
+                if part == box and window[1] is None:
+                    return window
+                pixels, states = self._blank(box)
+            if not states[place].any():
+                pixels[place], states[place] = window[0], CLEAN if window[1] is None else window[1]
+                continue
+            offered = np.full(part.shape, CLEAN, np.uint8) if window[1] is None else window[1]
+            cv2.copyTo(window[0], (offered > states[place]).view(np.uint8), pixels[place])
+            np.maximum(states[place], offered, out=states[place])
+        if states is None or pixels is None:
+            return self._blank(box)
+        return pixels, None if states.min() == CLEAN else states
+
+    def _blank(self, box: Box) -> tuple[np.ndarray, np.ndarray]:
+        return np.zeros((*box.shape, *self._readers[0].channels), np.uint8), np.zeros(box.shape, np.uint8)
+
+    def _read_member(self, index: int, box: Box) -> Window | None:
+        reader, to_file = self._readers[index], self._members[index].to_file
+        across, down = round(to_file.c), round(to_file.f)
+        if to_file == Affine.translation(across, down):
+            return reader.read(box.moved(down, across))
+        return warped(reader.read, reader.extent, to_file, box)

@@ -1,0 +1,140 @@
+"""What one raster file declares about itself."""
+
+import datetime
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pyproj
+from affine import Affine
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.io import DatasetReader
+
+from crackgis.errors import CrackgisError
+from crackgis.raster.files import files_behind, open_dataset, reading
+
+MOST_PIXELS = 500 * 10**9
+LONGEST_SIDE = 4_000_000
+_LARGEST_BLOCK = 2**30  # values that GDAL must decode in one piece
+_STREAMS = {"PNG", "JPEG", "GIF"}
+_DATE_TAGS = ("ACQUISITIONDATETIME", "ACQUISITIONDATE", "EXIFDATETIMEORIGINAL", "CAPTUREDATE", "FLIGHTDATE")
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    path: Path
+    files: tuple[Path, ...]  # with its sidecars, and a VRT's members
+    driver: str
+    width: int
+    height: int
+    transform: Affine | None
+    crs: pyproj.CRS | None
+    has_control_points: bool
+    dtype: np.dtype
+    bits: int | None  # when fewer than the type holds are declared
+    colours: tuple[ColorInterp, ...]
+    palette: np.ndarray | None  # RGBA rows
+    nodata: float | None
+    has_mask: bool
+    lossy: bool
+    rings: bool  # JPEG, which is never lossless
+    tile: tuple[int, int] | None  # rows and columns; None when whole rows must be decoded
+    streamed: bool  # can only be decoded from the top
+    date: datetime.date | None
+
+
+def describe(path: Path) -> Source:
+    members = files_behind(path)
+    with reading(path), open_dataset(path) as dataset:
+        _check_size(path, dataset)
+        # A VRT is stored however its members are.
+        inner = describe(members[-1]) if len(members) > 1 else None
+        streamed = inner.streamed if inner else dataset.driver in _STREAMS
+        rows, columns = dataset.block_shapes[0]
+        if inner:
+            striped = inner.tile is None and inner.width > 1024
+        else:
+            striped = streamed or (columns == dataset.width and rows != columns)
+        compression = dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", dataset.driver)
+        bits = dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS")
+        return Source(
+            path=path,
+            files=tuple(dict.fromkeys(file.absolute() for file in [*members, *map(Path, dataset.files)])),
+            driver=dataset.driver,
+            width=dataset.width,
+            height=dataset.height,
+            transform=None if dataset.transform.is_identity else dataset.transform,
+            crs=_crs(path, dataset),
+            has_control_points=bool(dataset.gcps[0]),
+            dtype=np.dtype(dataset.dtypes[0]),
+            bits=int(bits) if bits else None,
+            colours=dataset.colorinterp,
+            palette=_palette(dataset),
+            nodata=dataset.nodata,
+            has_mask=dataset.mask_flag_enums[0] == [MaskFlags.per_dataset],
+            lossy=inner.lossy if inner else bool(re.search("JPEG|JP2|WEBP|JXL", compression)),
+            rings=inner.rings if inner else compression.endswith("JPEG"),
+            tile=None if striped else (rows, columns),
+            streamed=streamed,
+            date=_acquisition_date(dataset) or (inner.date if inner else None),
+        )
+
+
+def _check_size(path: Path, dataset: DatasetReader) -> None:
+    if dataset.count == 0 or "complex" in dataset.dtypes[0]:
+        raise CrackgisError(f"{path} holds no single image; export the orthomosaic as a GeoTIFF")
+    rows, columns = dataset.block_shapes[0]
+    if dataset.width * dataset.height > MOST_PIXELS or max(dataset.shape) > LONGEST_SIDE:
+        raise CrackgisError(
+            f"{path} declares {dataset.width:,} x {dataset.height:,} pixels, over the limit of "
+            f"{MOST_PIXELS // 10**9} gigapixels or {LONGEST_SIDE:,} a side; if that is true, give it as tiles"
+        )
+    if rows * columns * dataset.count > _LARGEST_BLOCK:
+        raise CrackgisError(
+            f"{path} is stored in blocks of {columns:,} x {rows:,} pixels, too large to read; "
+            "rewrite it with gdal_translate -of COG"
+        )
+
+
+def _crs(path: Path, dataset: DatasetReader) -> pyproj.CRS | None:
+    if dataset.crs:
+        return _parsed_crs(dataset.crs.to_wkt(version="WKT2_2019"))
+    beside = path.with_suffix(".prj")  # GDAL reads the world file next to an image, but not this
+    if not beside.is_file():
+        return None
+    try:
+        return _parsed_crs(beside.read_text(encoding="utf-8-sig", errors="replace"))
+    except pyproj.exceptions.CRSError:
+        return None
+
+
+@lru_cache(maxsize=8)
+def _parsed_crs(text: str) -> pyproj.CRS:
+    """Shared, so that thousands of tiles hold and compare one object."""
+    return pyproj.CRS.from_user_input(text)
+
+
+def _palette(dataset: DatasetReader) -> np.ndarray | None:
+    if dataset.colorinterp[0] != ColorInterp.palette or dataset.dtypes[0] not in ("uint8", "uint16"):
+        return None
+    entries = dataset.colormap(1)
+    palette = np.zeros((np.iinfo(dataset.dtypes[0]).max + 1, 4), np.uint8)
+    palette[list(entries)] = list(entries.values())
+    return palette
+
+
+def _acquisition_date(dataset: DatasetReader) -> datetime.date | None:
+    tags = dataset.tags() | dataset.tags(ns="EXIF") | dataset.tags(ns="IMAGERY")
+    tags = {name.upper().replace("_", ""): value for name, value in tags.items()}
+    stamps = [tags.get(name, "") for name in _DATE_TAGS]
+    # TIFF's own date is when the file was saved, except that OpenDroneMap puts the mean capture time there.
+    if tags.get("TIFFTAGSOFTWARE", "").startswith("ODM "):
+        stamps.append(tags.get("TIFFTAGDATETIME", ""))
+    for stamp in stamps:
+        try:
+            return datetime.date.fromisoformat(re.sub("[-:/]", "", stamp)[:8])
+        except ValueError:
+            continue
+    return None
