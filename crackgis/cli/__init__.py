@@ -5,6 +5,7 @@ import sys
 import click
 
 from crackgis import __version__
+from crackgis.cli import learning, surveying
 from crackgis.errors import CrackgisError
 
 
@@ -12,6 +13,14 @@ from crackgis.errors import CrackgisError
 @click.version_option(__version__, message="crackgis %(version)s")
 def crackgis() -> None:
     """Measured pavement crack graphs from UAV orthomosaics."""
+
+
+crackgis.add_command(surveying.process)
+crackgis.add_command(surveying.vectorize)
+crackgis.add_command(surveying.info)
+crackgis.add_command(learning.train)
+crackgis.add_command(learning.adapt)
+crackgis.add_command(learning.evaluate)
 
 
 def main() -> None:

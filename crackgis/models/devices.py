@@ -1,0 +1,36 @@
+"""Choosing a device, without importing torch unless it is needed."""
+
+import logging
+import re
+import shutil
+from importlib.util import find_spec
+
+from crackgis.errors import CrackgisError
+
+logger = logging.getLogger(__name__)
+
+_INSTALL_TORCH = "Install crackgis with its torch extra"
+
+
+def resolve_device(device: str) -> str:
+    """Check a device's name, and settle `auto` as `cpu` or `cuda`."""
+    if not re.fullmatch(r"auto|cpu|torch-cpu|cuda(:[0-9]+)?", device):
+        raise CrackgisError(f"There is no device {device!r}. Give auto, cpu, cuda or cuda:N.")
+    if device != "auto":
+        return device
+    if not shutil.which("nvidia-smi"):
+        return "cpu"
+    if not find_spec("torch"):
+        logger.warning("Running on the CPU. %s to use the NVIDIA GPU.", _INSTALL_TORCH)
+        return "cpu"
+    import torch
+
+    if not torch.cuda.is_available():
+        logger.warning("Running on the CPU: this build of PyTorch cannot use the NVIDIA GPU.")
+        return "cpu"
+    return "cuda"
+
+
+def require_torch(purpose: str) -> None:
+    if not all(find_spec(package) for package in ("torch", "timm", "onnx")):
+        raise CrackgisError(f"{purpose} needs PyTorch. {_INSTALL_TORCH}.")

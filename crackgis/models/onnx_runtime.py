@@ -1,0 +1,44 @@
+"""Running `fast` on the CPU with ONNX Runtime."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from crackgis.models.model import unusable
+from crackgis.models.prediction import Maps, padded, unpadded
+
+_MULTIPLE = 16
+
+
+class OnnxPredictor:
+    """Each call works on its caller's thread alone: the pipeline's workers already fill the cores."""
+
+    device = "cpu"
+    runtime = "onnxruntime"
+
+    def __init__(self, graph: bytes, source: Path) -> None:
+        # A tensor kept outside the graph names its file under this key, and the runtime would read it.
+        if b"location" in graph:
+            raise unusable(source, "its graph refers to other files")
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read when the library loads.
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.add_session_config_entry("session.load_model_format", "ONNX")
+        options.log_severity_level = 4  # Its errors are raised as well as logged.
+        try:
+            self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+            self(np.zeros((_MULTIPLE, _MULTIPLE, 3), np.uint8))
+        except Exception as error:  # The runtime's exceptions have no base of their own.
+            raise unusable(source, error) from error
+
+    def __call__(self, image: np.ndarray) -> Maps:
+        (maps,) = self._session.run(None, {"images": padded(image, _MULTIPLE)[None]})
+        return unpadded(maps[0], image)
+
+    def close(self) -> None:
+        self._session = None

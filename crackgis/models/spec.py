@@ -1,0 +1,71 @@
+"""What a model file says about itself."""
+
+import json
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+FORMAT_VERSION = 1
+
+_SWITCH = (True, False)
+ARCHITECTURES: dict[str, dict[str, tuple[Any, ...]]] = {
+    "fast": {},
+    "geofm": {"backbone": ("small", "base", "large")}
+    | dict.fromkeys(("cfam", "fcem", "skeleton", "uncertainty", "consistency", "detail"), _SWITCH),
+    "pctc": {"layers": (4, 8, 12), "pre_conv": _SWITCH},
+}
+"""Each architecture's options, and the values that they may take. The first is the default."""
+
+_LARGEST_BLOCK_PX = 4096
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    arch: str
+    gsd_range_mm: tuple[float, float] = (1.0, 10.0)
+    """The pixel sizes the model works at. Other imagery is resampled into this range."""
+    tile: int = 1024
+    """The side of the part of a block that is kept, in pixels."""
+    halo: int = 32
+    """The context read around that part, in pixels."""
+    skeleton_low: float = 0.3
+    """A centreline follows the skeleton map where it is above this..."""
+    skeleton_high: float = 0.6
+    """...and is kept if it reaches this somewhere."""
+    error_calibration: tuple[float, float] = (1.0, 0.0)
+    """The scale and offset that turn the third head's output into the logit of an error."""
+    options: dict[str, Any] = field(default_factory=dict, hash=False)
+    """The architecture's own settings."""
+    training_sets: tuple[str, ...] = ()
+    history: tuple[dict[str, Any], ...] = field(default=(), hash=False)
+    """One record for each run that made these weights, oldest first."""
+
+    def __post_init__(self) -> None:
+        finest, coarsest = self.gsd_range_mm
+        if self.arch not in ARCHITECTURES:
+            raise ValueError(f"unknown architecture {self.arch!r}")
+        for name, value in dict(self.options).items():
+            if value not in ARCHITECTURES[self.arch].get(name, ()):
+                raise ValueError(f"{self.arch} has no option {name}={value}")
+        if not all(map(math.isfinite, self.error_calibration)) or len(self.error_calibration) != 2:
+            raise ValueError("its calibration is not two numbers")
+        if not 0 < finest <= coarsest:
+            raise ValueError("its range of pixel sizes is empty")
+        if not 0 < self.skeleton_low <= self.skeleton_high < 1:
+            raise ValueError("its thresholds are out of order")
+        block = self.tile + 2 * self.halo
+        if not 0 < self.tile <= block <= _LARGEST_BLOCK_PX or self.tile % 16 or block % 16:
+            raise ValueError(f"its blocks must be multiples of 16 px, up to {_LARGEST_BLOCK_PX}")
+
+    def to_json(self) -> str:
+        return json.dumps({"format_version": FORMAT_VERSION} | asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "ModelSpec":
+        fields = dict(json.loads(text))
+        if (version := fields.pop("format_version", None)) != FORMAT_VERSION:
+            raise ValueError(f"it is in format {version}, and this crackgis reads format {FORMAT_VERSION}")
+        values: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()
+        }
+        return cls(**values)

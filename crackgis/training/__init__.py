@@ -1,0 +1,1 @@
+"""Training, adapting and scoring models. Scoring `fast` needs no torch."""

@@ -1,0 +1,34 @@
+"""Making a few labelled sets stand in for every road: drawn cracks, distractors, light and cameras."""
+
+from collections.abc import Callable
+
+from crackgis.training.augment import distractors, synthetic
+from crackgis.training.augment.camera import photographed
+from crackgis.training.augment.pen import Pen
+from crackgis.training.crops import Crop
+
+
+def augmented(cut: Callable[[], Crop], pen: Pen, drawing: float = 1.0) -> Crop:
+    """A crop from `cut`, with an 8-bit image. `drawing` scales how often anything is drawn on it."""
+    is_synthetic = pen.chance(0.03 * drawing)
+    crop = synthetic.pavement(pen) if is_synthetic else cut()
+    if pen.chance(0.7 if is_synthetic else drawing * (0.03 if crop.mask.any() else 0.15)):
+        synthetic.crack(crop, pen)
+    if pen.chance(0.08 * drawing):
+        _splice(crop, cut(), pen)
+    if pen.chance(0.3 * drawing):
+        objects, shares = zip(*distractors.OBJECT_SHARES.items(), strict=True)
+        objects[pen.random.choice(len(objects), p=shares)](crop, pen)
+    if pen.chance(0.2 * drawing):
+        distractors.cast_shadow(crop, pen)
+    crop.image = photographed(crop.image, pen)
+    return crop
+
+
+def _splice(crop: Crop, other: Crop, pen: Pen) -> None:
+    """Put other ground beside the crop's own, as at a patch, a verge or a mosaic's seam."""
+    alpha = pen.region()
+    crop.cover(alpha, other.image)
+    crop.mask += alpha * other.mask
+    crop.skeleton += alpha * other.skeleton
+    crop.labelled += alpha * (other.labelled - crop.labelled)

@@ -1,0 +1,75 @@
+"""Endless batches of augmented crops, drawn from several sets."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from crackgis.training.augment import augmented
+from crackgis.training.augment.pen import Pen
+from crackgis.training.crops import Crop, CropSource
+from crackgis.training.samples import Dataset
+
+
+class Batch(NamedTuple):
+    images: Tensor
+    """N, H, W, 3 in 8 bits."""
+    targets: Tensor
+    """N, 3, H, W: mask, skeleton, and whether each pixel is labelled."""
+    frozen_features: Tensor | None = None
+
+
+def sampling_shares(sizes: Sequence[float], temperature: float) -> np.ndarray:
+    """CrackGeoFM's equation 25: a temperature above 1 favours the smaller sets."""
+    flattened = np.asarray(sizes, float) ** (1 / temperature)
+    return flattened / flattened.sum()
+
+
+class Crops(torch.utils.data.IterableDataset[Batch]):
+    def __init__(
+        self,
+        datasets: Sequence[Dataset],
+        size: int,
+        count: int,
+        temperature: float,
+        drawing: float,
+        seed: int,
+    ) -> None:
+        self._sources = [[CropSource(sample) for sample in dataset.samples] for dataset in datasets]
+        shares = sampling_shares([len(dataset.samples) for dataset in datasets], temperature)
+        shares *= [dataset.weight for dataset in datasets]
+        self._shares = shares / shares.sum()
+        self._size, self._count, self._drawing, self._seed = size, count, drawing, seed
+
+    def __iter__(self) -> Iterator[Batch]:
+        worker = torch.utils.data.get_worker_info()
+        random = np.random.default_rng([self._seed, worker.id if worker else 0])
+        pen = Pen(self._size, random)
+
+        def cut() -> Crop:
+            sources = self._sources[random.choice(len(self._sources), p=self._shares)]
+            return sources[random.integers(len(sources))].cut(self._size, random)
+
+        while True:
+            crops = [augmented(cut, pen, self._drawing) for _ in range(self._count)]
+            images = np.stack([crop.image for crop in crops])
+            targets = np.array([(crop.mask, crop.skeleton, crop.labelled) for crop in crops], np.float32)
+            yield Batch(torch.from_numpy(images), torch.from_numpy(targets))
+
+
+def replayed(
+    batches: Iterator[Batch], features_of: Callable[[Tensor], Tensor], reuse: int, capacity: int, seed: int
+) -> Iterator[Batch]:
+    """Batches drawn from a rolling cache, so that each pass of a frozen backbone serves `reuse` steps."""
+    random = np.random.default_rng(seed)
+    cache: list[tuple[Tensor, ...]] = []
+    for batch in batches:
+        cache.extend(zip(batch.images, batch.targets.half(), features_of(batch.images), strict=True))
+        del cache[:-capacity]
+        # While the cache is small, reuse would be spent on the same few crops.
+        for _ in range(min(reuse, 1 + len(cache) // 64)):
+            chosen = [cache[index] for index in random.choice(len(cache), len(batch.images), replace=False)]
+            images, targets, features = map(torch.stack, zip(*chosen, strict=True))
+            yield Batch(images, targets.float(), features)

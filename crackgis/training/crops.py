@@ -1,0 +1,121 @@
+"""Cutting randomly placed, turned and scaled training crops out of labelled images."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from crackgis.training.samples import Sample
+from crackgis.training.targets import distance_to, pruned, ridge, thinned
+
+_DISTANCE_STEPS_PER_PX = 8
+_SHARE_NEAR_A_CRACK = 0.6
+_SHARE_NOT_RESAMPLED = 0.35
+_LARGEST_SCALE = 1.5
+_NARROWEST_LABEL_PX = 4.0
+
+
+@dataclass
+class Crop:
+    """Float32 arrays: RGB from 0 to 255, and three maps from 0 to 1."""
+
+    image: np.ndarray
+    mask: np.ndarray
+    skeleton: np.ndarray
+    labelled: np.ndarray
+
+    @property
+    def size(self) -> int:
+        return len(self.image)
+
+    def tint(self, alpha: np.ndarray, colour: np.ndarray) -> None:
+        """Blend in a colour or an image, through which the cracks still show."""
+        self.image += alpha[..., None] * (colour - self.image)
+
+    def cover(self, alpha: np.ndarray, colour: np.ndarray) -> None:
+        """Blend in something that hides the cracks beneath it."""
+        self.tint(alpha, colour)
+        self.mask *= 1 - alpha
+        self.skeleton *= 1 - alpha
+
+
+class CropSource:
+    """A sample with its targets, worked out on first use."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+
+    @cached_property
+    def _centreline(self) -> np.ndarray:
+        """Rows and columns."""
+        return np.argwhere(pruned(thinned(self.sample.crack)))
+
+    @cached_property
+    def _targets(self) -> np.ndarray:
+        # Unlike a thin line, the distance to one survives any turn or change of scale.
+        centreline = np.zeros(self.sample.labels.shape, bool)
+        centreline[tuple(self._centreline.T)] = True
+        distance = np.minimum(distance_to(centreline), 255 / _DISTANCE_STEPS_PER_PX) * _DISTANCE_STEPS_PER_PX
+        layers = [self.sample.crack * 255, distance.round(), self.sample.labelled * 255]
+        if self.sample.teaching is not None:
+            layers[0] = (layers[0] + self.sample.teaching.mask) // 2
+            layers.append(self.sample.teaching.skeleton)
+        return np.dstack([layer.astype(np.uint8) for layer in layers])
+
+    @cached_property
+    def _smallest_scale(self) -> float:
+        """Close-ups, known by their broad labels, can shrink furthest before their cracks vanish."""
+        if not len(self._centreline):
+            return 0.5
+        label_width = self.sample.crack.sum() / len(self._centreline)
+        return float(np.clip(_NARROWEST_LABEL_PX / label_width, 0.25, 0.7))
+
+    @cached_property
+    def _labelled_places(self) -> np.ndarray | None:
+        """Where to aim in an image that is mostly unlabelled."""
+        labelled = self.sample.labelled
+        return np.argwhere(labelled) if 0 < labelled.mean() < 0.5 else None
+
+    def cut(self, size: int, random: np.random.Generator) -> Crop:
+        if random.random() < _SHARE_NOT_RESAMPLED:
+            scale, angle = 1.0, int(random.integers(4)) * math.pi / 2
+        else:
+            scale = math.exp(random.uniform(math.log(self._smallest_scale), math.log(_LARGEST_SCALE)))
+            angle = random.uniform(0, 2 * math.pi)
+        cos, sin = math.cos(angle), math.sin(angle)
+        turn = np.array([[cos, -sin], [sin, cos]]) * [1 if random.random() < 0.5 else -1, 1] / scale
+        origin = self._centre(size / scale, random) - turn @ [size // 2, size // 2]
+
+        if scale < 0.65:  # Sampled twice as densely and averaged, as a coarser camera would.
+            dense = _warped(self.sample.image, turn / 2, origin - turn @ [0.25, 0.25], 2 * size)
+            image = cv2.resize(dense, (size, size), interpolation=cv2.INTER_AREA)
+        else:
+            image = _warped(self.sample.image, turn, origin, size, cv2.INTER_CUBIC)
+        targets = _warped(self._targets, turn, origin, size).astype(np.float32)
+        mask, distance, labelled, *taught = cv2.split(targets)
+        skeleton = ridge(distance * (scale / _DISTANCE_STEPS_PER_PX))
+        if taught:
+            skeleton = (skeleton + taught[0] / 255) / 2
+        return Crop(image.astype(np.float32), mask / 255, skeleton, labelled / 255)
+
+    def _centre(self, span: float, random: np.random.Generator) -> np.ndarray:
+        """A whole pixel, as (x, y), around which a crop `span` wide lies mostly inside the image."""
+        shape = np.array(self.sample.labels.shape)
+        near_a_crack = len(self._centreline) and random.random() < _SHARE_NEAR_A_CRACK
+        places = self._centreline if near_a_crack else self._labelled_places
+        if places is None:
+            centre = random.random(2) * shape
+        else:
+            centre = places[random.integers(len(places))] + random.uniform(-0.4, 0.4, 2) * span
+        margin = np.minimum(0.45 * span, shape / 2)
+        return np.clip(centre, margin, shape - margin).round()[::-1]
+
+
+def _warped(
+    image: np.ndarray, turn: np.ndarray, origin: np.ndarray, size: int, method: int = cv2.INTER_LINEAR
+) -> np.ndarray:
+    matrix = np.column_stack([turn, origin])
+    flags = method | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(image, matrix, (size, size), flags=flags, borderMode=cv2.BORDER_REFLECT_101)

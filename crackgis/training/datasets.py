@@ -1,0 +1,118 @@
+"""Opening the data sets that a user names."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from crackgis.errors import CrackgisError
+from crackgis.outputs import StrPath
+from crackgis.training.folders import read_folder
+from crackgis.training.labelled_rasters import read_labelled_raster
+from crackgis.training.samples import Dataset
+
+logger = logging.getLogger(__name__)
+
+Paths = StrPath | Sequence[StrPath]
+
+_SPLITS = ("train", "val", "test")
+_HOLD_OUT_ONE_IN = 10
+
+
+def as_paths(paths: Paths) -> list[Path]:
+    return [
+        Path(path)
+        for path in (paths if isinstance(paths, Sequence) and not isinstance(paths, str) else [paths])
+    ]
+
+
+def open_datasets(paths: Paths, labels: Paths, gsd_range_mm: tuple[float, float]) -> list[Dataset]:
+    """Folders of `images/` and `masks/`, and rasters, each of which takes the next of `labels`."""
+    paths, labels = as_paths(paths), as_paths(labels)
+    if not paths:
+        raise CrackgisError("No data set was given. Name a folder of images/ and masks/.")
+    for path in paths:
+        if not path.exists():
+            raise CrackgisError(f"There is no data set {path}. Name a folder of images/ and masks/.")
+    rasters = [path for path in paths if not path.is_dir()]
+    if len(rasters) != len(labels):
+        raise CrackgisError(
+            f"{len(rasters)} rasters were given with {len(labels)} label rasters. Pass one --labels for each."
+        )
+    unused_labels = iter(labels)
+    return [
+        Dataset(
+            name,
+            read_folder(path)
+            if path.is_dir()
+            else read_labelled_raster(path, next(unused_labels), gsd_range_mm),
+        )
+        for name, path in zip(_names(paths), paths, strict=True)
+    ]
+
+
+def open_for_training(
+    paths: Paths,
+    labels: Paths,
+    validation: Paths,
+    weights: Mapping[str, float],
+    gsd_range_mm: tuple[float, float],
+) -> tuple[list[Dataset], list[Dataset]]:
+    """The sets to train on and to validate on. A folder that holds `train/` and `val/` gives both."""
+    paths = [path / "train" if (path / "train").is_dir() else path for path in as_paths(paths)]
+    beside = [path.parent / "val" for path in paths if path.name == "train"]
+    validation = as_paths(validation) or [path for path in beside if path.is_dir()]
+    training = open_datasets(paths, labels, gsd_range_mm)
+    require_cracks(training)
+
+    names = [_without_split(dataset.name) for dataset in training]
+    for name, weight in weights.items():
+        if name not in names or not 0 < weight < float("inf"):
+            raise CrackgisError(
+                f"Cannot weight {name} by {weight}. Weight one of {', '.join(names)} above 0."
+            )
+
+    def weighted(datasets: list[Dataset]) -> list[Dataset]:
+        return [replace(dataset, weight=weights.get(_without_split(dataset.name), 1)) for dataset in datasets]
+
+    if validation:
+        return weighted(training), weighted(open_datasets(validation, (), gsd_range_mm))
+    return _holding_out(weighted(training))
+
+
+def require_cracks(datasets: Sequence[Dataset]) -> None:
+    if not any(sample.crack.any() for dataset in datasets for sample in dataset.samples):
+        raise CrackgisError("No crack is labelled in the training images. Draw cracks white on black.")
+
+
+def _holding_out(datasets: list[Dataset]) -> tuple[list[Dataset], list[Dataset]]:
+    """Hold out the last tenth of each set. Neighbours by name often overlap, so a random tenth would leak."""
+    training, validation = [], []
+    for dataset in datasets:
+        kept = len(dataset.samples) - len(dataset.samples) // _HOLD_OUT_ONE_IN
+        training.append(replace(dataset, samples=dataset.samples[:kept]))
+        if held_out := dataset.samples[kept:]:
+            validation.append(replace(dataset, samples=held_out))
+    if not validation:
+        logger.warning("Too few images to hold any out, so the model is not scored or tuned. Pass --val.")
+    return training, validation
+
+
+def _names(paths: list[Path]) -> list[str]:
+    """The shortest ends of the paths that tell them apart. Whole paths would leak into model files."""
+    parts = [path.resolve().parts[1:] for path in paths]
+    if len(set(parts)) < len(parts):
+        raise CrackgisError("The same data set was given twice. Name each once.")
+    depths = [2 if path.resolve().name in _SPLITS else 1 for path in paths]
+    while True:
+        names = ["/".join(path[-depth:]) for path, depth in zip(parts, depths, strict=True)]
+        uses = Counter(names)
+        if len(uses) == len(names):
+            return names
+        depths = [depth + (uses[name] > 1) for name, depth in zip(names, depths, strict=True)]
+
+
+def _without_split(name: str) -> str:
+    parent, _, last = name.rpartition("/")
+    return parent if last in _SPLITS else name

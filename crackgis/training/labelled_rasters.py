@@ -1,0 +1,39 @@
+"""Reading an orthomosaic and its label raster as samples."""
+
+from pathlib import Path
+
+import numpy as np
+
+from crackgis.errors import CrackgisError
+from crackgis.raster import open_imagery, open_mask
+from crackgis.training.metrics import HALF
+from crackgis.training.samples import UNLABELLED, Sample
+
+_SAMPLE_PX = 1024
+
+
+def read_labelled_raster(image: Path, labels: Path, gsd_range_mm: tuple[float, float]) -> list[Sample]:
+    """One sample for each block that holds labels, read as `process` and `vectorize` would read them."""
+    samples = []
+    with open_imagery(image) as imagery, open_mask(labels) as mask:
+        in_image_pixels = ~imagery.transform * mask.transform
+        corners = np.array([(0, 0), (mask.width, 0), (0, mask.height)])
+        offsets = np.array([in_image_pixels * corner for corner in corners]) - corners
+        if mask.crs != imagery.crs or np.abs(offsets).max() > 0.5:
+            raise CrackgisError(
+                f"{labels} is not on the grid of {image}. Give it the same CRS, origin and pixels."
+            )
+        grid = imagery.grid(gsd_range_mm)
+        for block in imagery.blocks(grid, _SAMPLE_PX):
+            drawn = mask.read(grid, block, halo=0)
+            seen = drawn and imagery.read(grid, block, halo=0)
+            if drawn and seen:
+                values = np.where(drawn.valid & seen.valid, drawn.pixels >= HALF, np.uint8(UNLABELLED))
+                samples.append(
+                    Sample(f"{image.stem}_{block.row}_{block.col}", seen.pixels, values, grid.gsd_mm)
+                )
+    if not samples:
+        raise CrackgisError(
+            f"{labels} labels none of {image}. Use 0 for background and nodata for unlabelled."
+        )
+    return samples

@@ -1,0 +1,111 @@
+"""One run from a starting network to a model file, as `train` and `adapt` both make it."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import torch
+
+from crackgis.errors import CrackgisError
+from crackgis.models import Model, ModelSpec
+from crackgis.models.devices import resolve_device
+from crackgis.models.networks import build_network, load_network
+from crackgis.models.networks.base import Network
+from crackgis.models.networks.geofm import GeoFM
+from crackgis.models.saving import save_model
+from crackgis.models.torch_runtime import torch_devices
+from crackgis.progress import Progress
+from crackgis.training.checkpoint import RunState
+from crackgis.training.loop import copied_weights, fit
+from crackgis.training.regimes import regime_for
+from crackgis.training.samples import Dataset
+from crackgis.training.settings import TrainingSettings
+from crackgis.training.validation import Validation
+from crackgis.training.whole_images import predict_whole
+
+
+def run_training(
+    spec: ModelSpec,
+    start: Model | None,
+    training: Sequence[Dataset],
+    held_out: Sequence[Dataset],
+    settings: TrainingSettings,
+    *,
+    out: Path,
+    state: RunState,
+    checkpoint: Path | None = None,
+    teacher: Model | None = None,
+    few_shot: bool = False,
+    progress: Progress,
+) -> ModelSpec:
+    """Train, tune on the held-out sets, and write the model to `out`."""
+    device = torch_devices(resolve_device(settings.device))[0]
+    torch.manual_seed(settings.seed)
+    network = (load_network(start) if start else build_network(spec, pretrained=True)).to(device)
+    if state.weights:
+        _resume(network, state, checkpoint)
+    if teacher:
+        training = _taught(training, teacher, settings.device, progress)
+    regime = regime_for(spec).for_few_images() if few_shot else regime_for(spec)
+    if few_shot and isinstance(network, GeoFM) and network.cues:
+        network.cues.requires_grad_(False)  # As in the paper.
+
+    validation = Validation(network, held_out) if held_out else None
+    if validation and few_shot:  # So that adaptation is kept only if it beats the model it began with.
+        state.scores, state.best_weights = [validation.score(spec)], copied_weights(network)
+    score = (lambda: validation.score(spec)) if validation else None
+    fit(
+        network,
+        regime,
+        training,
+        settings,
+        score=score,
+        state=state,
+        checkpoint=checkpoint,
+        progress=progress,
+    )
+
+    sets = [dataset.name for dataset in training]
+    record = asdict(settings) | {
+        "steps": state.steps,
+        "minutes": round(state.seconds / 60, 1),
+        "device": device.type,
+        "sets": {dataset.name: dataset.weight for dataset in training},
+        "teacher": teacher.sha256 if teacher else None,
+        "validation_scores": [round(score, 4) for score in state.scores],
+        "stopped_early": settings.share_spent(state.steps, state.seconds) < 1,
+    }
+    # What a teacher has seen, its student has too.
+    seen = dict.fromkeys([*spec.training_sets, *sets, *(teacher.spec.training_sets if teacher else ())])
+    trained = replace(spec, training_sets=tuple(seen), history=(*spec.history, record))
+    if validation and not few_shot:
+        progress("Choosing thresholds", 0, 1)
+        trained = validation.tuned(trained)
+    save_model(network, trained, out)
+    return trained
+
+
+def _resume(network: Network, state: RunState, checkpoint: Path | None) -> None:
+    try:
+        network.load_trained_state(state.weights)
+    except RuntimeError as error:
+        raise CrackgisError(
+            f"{checkpoint} is of another architecture. Resume with the same options."
+        ) from error
+
+
+def _taught(datasets: Sequence[Dataset], teacher: Model, device: str, progress: Progress) -> list[Dataset]:
+    """Add the teacher's maps to each image with a crack. On the others, the labels cannot be bettered."""
+    taught = []
+    with closing(teacher.predictor(device)) as predictor:
+        for dataset in datasets:
+            samples = list(dataset.samples)
+            for index, sample in enumerate(samples):
+                if sample.crack.any():
+                    samples[index] = replace(
+                        sample, teaching=predict_whole(predictor, teacher.spec, sample.image)
+                    )
+                progress(f"Teaching {dataset.name}", index + 1, len(samples))
+            taught.append(replace(dataset, samples=samples))
+    return taught

@@ -1,0 +1,38 @@
+"""Labelled images, in memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from crackgis.models import Maps
+
+BACKGROUND, CRACK, UNLABELLED = 0, 1, 255
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    name: str
+    image: np.ndarray
+    """Height x width x 3, 8-bit RGB."""
+    labels: np.ndarray
+    """Height x width: `BACKGROUND`, `CRACK` or `UNLABELLED`, which counts for nothing."""
+    gsd_mm: float | None = None
+    teaching: Maps | None = None
+    """A teacher model's prediction, which training averages with the labels."""
+
+    @property
+    def crack(self) -> np.ndarray:
+        return self.labels == CRACK
+
+    @property
+    def labelled(self) -> np.ndarray:
+        return self.labels != UNLABELLED
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    samples: Sequence[Sample]
+    weight: float = 1.0
+    """Multiplies the set's share of the training crops."""

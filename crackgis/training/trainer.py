@@ -1,0 +1,99 @@
+"""`crackgis train`: one trainer for every architecture."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from crackgis.errors import CrackgisError
+from crackgis.models import Model, ModelSpec, load_model
+from crackgis.models.devices import require_torch
+from crackgis.outputs import StrPath, replacing
+from crackgis.progress import Progress, silent
+from crackgis.training.datasets import Paths, as_paths, open_for_training
+from crackgis.training.settings import TrainingSettings
+
+_TILES_PX = {"geofm": 384, "pctc": 192}
+"""With the halo, these are the papers' 448 and 256 px."""
+
+
+@dataclass(frozen=True)
+class Training:
+    out: Path
+    spec: ModelSpec
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def as_text(self) -> str:
+        run = self.spec.history[-1]
+        lines = [f"Wrote {self.out}: {self.spec.arch}, {run['steps']} steps in {run['minutes']} minutes."]
+        if run["stopped_early"]:
+            lines.append("Stopped early, because the validation score no longer rose.")
+        if run["validation_scores"]:
+            lines.append(
+                f"Validation score (mean of Dice and centreline F1): {max(run['validation_scores'])}"
+            )
+        return "\n".join(lines)
+
+
+def train(
+    datasets: Paths,
+    out: StrPath,
+    *,
+    arch: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    start: StrPath | None = None,
+    teacher: StrPath | None = None,
+    labels: Paths = (),
+    validation: Paths = (),
+    weights: Mapping[str, float] | None = None,
+    settings: TrainingSettings | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Training:
+    """Train a new model of `arch` (by default `fast`), or go on training the model `start`.
+
+    `options` are the architecture's own, and `weights` multiply named sets' shares of the crops. Until it
+    ends, the run keeps a checkpoint beside `out`, from which `resume` carries on.
+    """
+    require_torch("Training")
+    first, mentor = (load_model(name) if name else None for name in (start, teacher))
+    spec = _spec(arch, dict(options or {}), first)
+    checkpoint = Path(f"{out}.checkpoint")
+    if checkpoint.exists() and not (resume or overwrite):
+        raise CrackgisError(f"A stopped run left {checkpoint}. Pass --resume, or --overwrite to start again.")
+    inputs = [*as_paths(datasets), *as_paths(labels), *(model.path for model in (first, mentor) if model)]
+    with replacing(out, overwrite=overwrite, inputs=inputs) as draft:
+        training, held_out = open_for_training(datasets, labels, validation, weights or {}, spec.gsd_range_mm)
+
+        from crackgis.training.checkpoint import RunState
+        from crackgis.training.runs import run_training
+
+        spec = run_training(
+            spec,
+            first,
+            training,
+            held_out,
+            settings or TrainingSettings(),
+            out=draft,
+            state=RunState.load(checkpoint) if resume else RunState(),
+            checkpoint=checkpoint,
+            teacher=mentor,
+            progress=progress,
+        )
+    checkpoint.unlink(missing_ok=True)
+    return Training(Path(out), spec)
+
+
+def _spec(arch: str | None, options: dict[str, Any], start: Model | None) -> ModelSpec:
+    if start:
+        if options or arch not in (None, start.spec.arch):
+            raise CrackgisError(f"{start.name} sets the architecture. Leave out --arch and its options.")
+        return start.spec
+    arch = arch or "fast"
+    try:
+        return ModelSpec(arch, tile=_TILES_PX.get(arch, ModelSpec.tile), options=options)
+    except ValueError as error:
+        raise CrackgisError(f"Cannot train: {error}. See crackgis train --help.") from error
