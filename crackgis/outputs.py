@@ -1,6 +1,7 @@
 """Writing a file so that it appears whole or not at all, and never costs the user another."""
 
 import os
+import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -27,9 +28,7 @@ def check_output(path: StrPath, *, overwrite: bool, inputs: Iterable[StrPath] = 
         raise CrackgisError(f"{path} is not a file. Give the name of the file to write.")
     if not overwrite:
         raise CrackgisError(f"{path} already exists. Choose another name, or pass --overwrite.")
-    with path.open("rb") as file:
-        is_database = file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
-    if is_database:
+    if is_database(path):
         _check_database(path)
 
 
@@ -42,7 +41,7 @@ def replacing(path: StrPath, *, overwrite: bool, inputs: Iterable[StrPath] = ())
     path, inputs = Path(path), list(inputs)
     try:
         check_output(path, overwrite=overwrite, inputs=inputs)
-        with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as folder:
+        with tempfile.TemporaryDirectory(prefix=_draft_prefix(path), dir=path.parent) as folder:
             draft = Path(folder) / path.name
             yield draft
             check_output(path, overwrite=overwrite, inputs=inputs)
@@ -54,6 +53,25 @@ def replacing(path: StrPath, *, overwrite: bool, inputs: Iterable[StrPath] = ())
             draft.replace(path)
     except OSError as error:
         raise CrackgisError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def remove_drafts(path: Path) -> None:
+    """Clear what a killed run left of its drafts. The caller knows that no live run is writing `path`."""
+    for folder in path.parent.iterdir():
+        if folder.name.startswith(_draft_prefix(path)):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def is_database(path: StrPath) -> bool:
+    try:
+        with Path(path).open("rb") as file:
+            return file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
+    except OSError:
+        return False
+
+
+def _draft_prefix(path: Path) -> str:
+    return f".{path.name}.draft-"
 
 
 def _check_database(path: Path) -> None:

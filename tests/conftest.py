@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.scenes import SAMPLES
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
@@ -46,3 +48,27 @@ def shared():
     if not os.environ.get("CRACKGIS_DATA"):
         pytest.skip("CRACKGIS_DATA does not name a folder of real imagery")
     return Path(os.environ["CRACKGIS_DATA"])
+
+
+@pytest.fixture(scope="session")
+def sample_survey(cli, tmp_path_factory):
+    """The path of a processed sample. Copy it before changing it."""
+    out = tmp_path_factory.mktemp("sample") / "2025.gpkg"
+    cli("process", SAMPLES / "road_2025.tif", "--out", out)
+    return out
+
+
+@pytest.fixture(scope="session")
+def qgis_python():
+    """Runs a script in the Python that QGIS and GDAL's utilities are installed for, and returns its output."""
+    if not os.environ.get("CRACKGIS_QGIS_PYTHON"):
+        pytest.skip("CRACKGIS_QGIS_PYTHON does not name QGIS's Python")
+
+    def run(*arguments):
+        command = [os.environ["CRACKGIS_QGIS_PYTHON"], *map(str, arguments)]
+        environment = os.environ | {"QT_QPA_PLATFORM": "offscreen"}
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", env=environment)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    return run

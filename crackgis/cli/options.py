@@ -30,3 +30,4 @@ def output(description: str) -> Decorator:
 
 model = click.option("--model", default="fast", show_default=True, help="fast, geofm, or a model file.")
 device = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
+date = click.option("--date", metavar="YYYY-MM-DD", help="The day of the flight, if the raster does not say.")

@@ -1,0 +1,89 @@
+"""process, vectorize and info."""
+
+from typing import Any
+
+import click
+
+import crackgis
+from crackgis.cli import options
+from crackgis.cli.console import Result, reporting
+
+_bidx = click.option(
+    "--bidx",
+    multiple=True,
+    callback=lambda _context, _option, values: [
+        click.INT(band) for value in values for band in value.split(",")
+    ],
+    metavar="R,G,B",
+    help="The bands to use, counted from 1: three for colour, or one for grey.",
+)
+
+_georeferencing = options.combined(
+    click.option("--crs", help="The raster's CRS, such as EPSG:32633, if it declares none."),
+    click.option("--gsd", type=float, metavar="MM", help="The pixel size of a photo with no georeferencing."),
+)
+
+
+def _bounds(_context: click.Context, _option: click.Parameter, text: str | None) -> tuple[float, ...] | None:
+    if text is None:
+        return None
+    edges = tuple(click.FLOAT(edge) for edge in text.strip("[]").replace(",", " ").split())
+    if len(edges) != 4:
+        raise click.BadParameter('give four numbers, as "left bottom right top".')
+    return edges
+
+
+_survey_options = options.combined(
+    options.output("The GeoPackage to write."),
+    options.date,
+    click.option("--aoi", type=options.PATH, help="Polygons of the pavement to survey."),
+    click.option(
+        "--bounds", callback=_bounds, metavar='"L B R T"', help="A box to survey, in the raster's CRS."
+    ),
+    _georeferencing,
+    click.option("--workers", type=int, help="Blocks to work on at once.  [default: one a core]"),
+    click.option("--scheduler", metavar="ADDRESS", help="Run the blocks on this Dask cluster."),
+)
+
+
+@click.command()
+@click.argument("ortho", nargs=-1, required=True, type=options.PATH)
+@_survey_options
+@options.model
+@options.device
+@_bidx
+@click.option("--maps", type=options.PATH, help="Also write the mask, skeleton and uncertainty as a GeoTIFF.")
+@reporting
+def process(**arguments: Any) -> Result:
+    """Find and measure the cracks in an orthomosaic.
+
+    Several files are one mosaic. If a run stops, the same command carries on where it was.
+    """
+    return crackgis.process(**arguments).summary()
+
+
+@click.command()
+@click.argument("mask", nargs=-1, required=True, type=options.PATH)
+@_survey_options
+@reporting
+def vectorize(**arguments: Any) -> Result:
+    """Build the crack graph from a mask or probability raster.
+
+    Zero is background and any other value is crack. Floats are probabilities.
+    """
+    return crackgis.vectorize(**arguments).summary()
+
+
+@click.command()
+@click.argument("path", metavar="FILE", type=options.PATH)
+@options.model
+@options.device
+@_bidx
+@_georeferencing
+@reporting
+def info(progress: object, **arguments: Any) -> Result:
+    """Say what a raster or a result holds.
+
+    For a raster, also whether it suits, and how long it will take.
+    """
+    return crackgis.info(**arguments)

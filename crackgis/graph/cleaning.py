@@ -1,0 +1,113 @@
+"""Removing what thinning and noise add to a crack graph, and restoring what they break."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from crackgis.graph.junctions import crossings, knots, squared_up
+from crackgis.graph.network import Network, unit
+
+SPUR_MM = 30.0
+GAP_MM = 30.0
+SHORTEST_CRACK_MM = 30.0
+
+_FACING = np.cos(np.radians(50))
+_HEADING_POINTS = 8
+
+
+def clean(network: Network, gsd_mm: float, strong: int) -> Network:
+    """Prune, bridge, and keep the cracks whose strength somewhere reaches `strong` (hysteresis)."""
+    spur = max(SPUR_MM / gsd_mm, 3)
+    network = network.contracted(knots(network))
+    network = network.without(_spurs(network, spur) | _pinholes(network))
+    network = network.without(_spurs(network, spur))
+    network = _bridged(network, GAP_MM / gsd_mm)
+    network = network.without(_spurs(network, spur))
+    network = squared_up(network.contracted(knots(network) | crossings(network)))
+    return network.without(_specks(network, max(SHORTEST_CRACK_MM / gsd_mm, 3), strong))
+
+
+def _pinholes(network: Network) -> NDArray[np.bool_]:
+    """The far side of each loop too small to enclose pavement."""
+    small = np.flatnonzero(network.lengths <= 2 * network.end_strokes + 6)
+    small = small[np.argsort(network.lengths[small], kind="stable")]
+    low, high = np.sort(network.ends.reshape(-1, 2)[small], axis=1).T
+    _, shortest = np.unique(low * len(network.points) + high, return_index=True)
+    pinholes = np.zeros(len(network.paths), bool)
+    pinholes[small] = True
+    pinholes[small[shortest]] = (low == high)[shortest]
+    return pinholes
+
+
+def _spurs(network: Network, longest: float) -> NDArray[np.bool_]:
+    """Short dead ends, but never so many at one junction that the crack itself would get shorter."""
+    degrees = network.degrees
+    is_short = network.lengths < np.maximum(longest, network.end_strokes)
+    short = np.flatnonzero(is_short & (degrees.min(axis=1) == 1) & (degrees.max(axis=1) >= 3))
+    junction = network.ends[2 * short + degrees[short].argmax(axis=1)]
+    order = np.lexsort((network.lengths[short], junction))
+    short, junction = short[order], junction[order]
+    rank = np.arange(len(short)) - np.searchsorted(junction, junction)
+    spurs = np.zeros(len(network.paths), bool)
+    spurs[short[rank < degrees[short].max(axis=1) - 2]] = True
+    return spurs
+
+
+def _bridged(network: Network, gap: float) -> Network:
+    """Continue each tip across a small gap: to a tip that faces it, or else to a branch just ahead."""
+    ends = np.flatnonzero(network.degrees.ravel() == 1)
+    if not len(ends):
+        return network
+    tips = network.ends[ends]
+    place = network.points[tips]
+    heading = unit(place - network.inwards(ends, _HEADING_POINTS))
+    reach = gap + np.minimum(network.stroke[tips], gap)
+
+    first, second = _tree(place).query_pairs(reach.max(), output_type="ndarray").T
+    across = place[second] - place[first]
+    facing = np.minimum(
+        (unit(across) * heading[first].conj()).real, -(unit(across) * heading[second].conj()).real
+    )
+    close = np.abs(across) <= np.minimum(reach[first], reach[second])
+    facing_pairs = np.column_stack([first, second])[close & (facing >= _FACING)]
+    facing_pairs = _mutually_nearest(facing_pairs, place)
+
+    free = np.delete(np.arange(len(tips)), facing_pairs.ravel())
+    landings = _landings(network, place[free], heading[free], reach[free] * 0.75)
+    side_pairs = np.column_stack([tips[free], landings])[landings >= 0]
+    # Two tips that each land beside the other would otherwise close a sliver of a loop.
+    middles = network.points[side_pairs].mean(axis=1)
+    twins = _tree(middles).query_pairs(gap / 2, output_type="ndarray")
+    side_pairs = np.delete(side_pairs, twins[:, 1], axis=0)
+    return network.linked(np.concatenate([tips[facing_pairs], side_pairs]))
+
+
+def _mutually_nearest(pairs: NDArray[np.intp], place: NDArray[np.complex128]) -> NDArray[np.intp]:
+    pairs = pairs[np.lexsort((*pairs.T, np.abs(place[pairs[:, 0]] - place[pairs[:, 1]])))]
+    is_nearest = np.zeros(pairs.size, bool)
+    is_nearest[np.unique(pairs, return_index=True)[1]] = True
+    return pairs[is_nearest.reshape(-1, 2).all(axis=1)]
+
+
+def _landings(
+    network: Network, place: NDArray[np.complex128], heading: NDArray[np.complex128], reach: NDArray
+) -> NDArray[np.intp]:
+    """The centreline point nearest the middle of a disc just ahead of each tip, or -1 if the disc is empty."""
+    candidates = network.paths.values[::2]
+    radius = (reach - 1) / 2
+    ahead = place + heading * (radius + 1)
+    distance, nearest = _tree(network.points[candidates]).query(
+        np.column_stack([ahead.real, ahead.imag]), distance_upper_bound=radius.max(initial=0)
+    )
+    return np.where(distance <= radius, candidates.take(nearest, mode="clip"), -1)
+
+
+def _specks(network: Network, shortest: float, strong: int) -> NDArray[np.bool_]:
+    crack = network.cracks()
+    is_short = np.bincount(crack, network.lengths) < shortest
+    is_weak = np.bincount(crack, network.peaks() >= strong) == 0
+    return (is_short | is_weak)[crack]
+
+
+def _tree(points: NDArray[np.complex128]) -> KDTree:
+    return KDTree(np.column_stack([points.real, points.imag]), 32, compact_nodes=False, balanced_tree=False)

@@ -1,0 +1,121 @@
+"""The crack graph while it is being built: paths over a table of points, in grid pixels."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from crackgis.graph.ragged import Ragged, runs
+from crackgis.graph.tracing import chain_edges
+
+
+@dataclass(frozen=True)
+class Network:
+    """A node is a point at which a path ends. End 2b is the start of branch b, and end 2b + 1 its finish."""
+
+    points: NDArray[np.complex128]
+    """Column + row * 1j, with pixel centres at whole numbers."""
+    strength: NDArray[np.uint8]
+    """Each point's probability, out of 255."""
+    stroke: NDArray[np.float32]
+    """The width in pixels of the band that was thinned to each point."""
+    paths: Ragged
+
+    @cached_property
+    def ends(self) -> NDArray[np.intp]:
+        """The point at each end."""
+        return np.column_stack([self.paths.first, self.paths.last]).ravel()
+
+    @cached_property
+    def degrees(self) -> NDArray[np.intp]:
+        """How many branches meet at each branch's start and finish (branches x 2)."""
+        return np.bincount(self.ends)[self.ends].reshape(-1, 2)
+
+    @cached_property
+    def lengths(self) -> NDArray[np.float64]:
+        """Rough lengths along the pixels: good for thresholds, too long for measures."""
+        return self.paths.lengths(self.points)
+
+    @cached_property
+    def end_strokes(self) -> NDArray[np.float32]:
+        """The wider of the strokes at each branch's two ends."""
+        return self.stroke[self.ends].reshape(-1, 2).max(axis=1)
+
+    def peaks(self) -> NDArray[np.uint8]:
+        return self.paths.reduce(np.maximum, self.strength[self.paths.values])
+
+    def means(self, per_point: NDArray) -> NDArray[np.float64]:
+        return self.paths.reduce(np.add, per_point[self.paths.values].astype(float)) / self.paths.sizes
+
+    def cracks(self) -> NDArray[np.int32]:
+        """The connected crack that each branch belongs to."""
+        _, nodes = np.unique(self.ends, return_inverse=True)
+        return components(nodes.reshape(-1, 2))[nodes[::2]]
+
+    def inwards(self, ends: NDArray[np.intp], steps: NDArray[np.floating] | int) -> NDArray[np.complex128]:
+        """The places some points along their branches from these ends, stopping at the far end."""
+        branch, is_finish = np.divmod(ends, 2)
+        span = self.paths.sizes[branch] - 1
+        along = np.minimum(steps, span).astype(np.intp)
+        position = self.paths.offsets[branch] + np.where(is_finish, span - along, along)
+        return self.points[self.paths.values[position]]
+
+    def without(self, branches: NDArray[np.bool_]) -> Self:
+        return replace(self, paths=self.paths.select(~branches)).joined() if branches.any() else self
+
+    def joined(self) -> Self:
+        """Make one branch of any two that meet where no third does."""
+        chains = chain_edges(self.ends)
+        branch, backwards = np.divmod(chains.values, 2)
+        step = 1 - 2 * backwards
+        start = np.where(backwards, self.paths.offsets[branch + 1] - 1, self.paths.offsets[branch])
+        repeats_node = np.ones(len(branch), np.intp)
+        repeats_node[chains.offsets[:-1]] = 0
+        sizes = self.paths.sizes[branch] - repeats_node
+        values = self.paths.values[runs(start + step * repeats_node, sizes, step)]
+        return replace(self, paths=Ragged.of_sizes(values, chains.reduce(np.add, sizes)))
+
+    def linked(self, pairs: NDArray[np.intp]) -> Self:
+        """Add a straight link between each pair of points, splitting any branch that one lands on."""
+        paths = self.paths
+        is_linked = np.zeros(len(self.points), bool)
+        is_linked[pairs] = True
+        is_linked[self.ends] = False
+        cuts = np.flatnonzero(is_linked[paths.values])
+        offsets = np.union1d(
+            paths.offsets + np.searchsorted(cuts, paths.offsets), cuts + np.arange(len(cuts)) + 1
+        )
+        split = Ragged(np.insert(paths.values, cuts, paths.values[cuts]), offsets)
+        return replace(self, paths=split + Ragged.of_sizes(pairs.ravel(), np.full(len(pairs), 2))).joined()
+
+    def contracted(self, branches: NDArray[np.bool_]) -> Self:
+        """Shrink these branches to nothing. The nodes that they joined become one, at their middle."""
+        if not branches.any():
+            return self
+        nodes, pairs = np.unique(self.ends.reshape(-1, 2)[branches], return_inverse=True)
+        group = components(pairs.reshape(-1, 2))
+        _, first, members = np.unique(group, return_index=True, return_counts=True)
+        survivors = nodes[first]
+        middles = np.zeros(len(survivors), complex)
+        np.add.at(middles, group, self.points[nodes])
+        points = self.points.copy()
+        points[survivors] = middles / members
+        renamed = np.arange(len(points))
+        renamed[nodes] = survivors[group]
+        paths = self.paths.select(~branches)
+        return replace(self, points=points, paths=Ragged(renamed[paths.values], paths.offsets)).joined()
+
+
+def components(pairs: NDArray[np.intp]) -> NDArray[np.int32]:
+    """Label the vertices 0 to `pairs.max()` by the connected part that they are in."""
+    size = int(pairs.max(initial=-1)) + 1
+    links = coo_array((np.ones(len(pairs), bool), (pairs[:, 0], pairs[:, 1])), shape=(size, size))
+    return connected_components(links, directed=False)[1]
+
+
+def unit(vectors: NDArray[np.complex128]) -> NDArray[np.complex128]:
+    return vectors / np.maximum(np.abs(vectors), 1e-9)

@@ -1,0 +1,106 @@
+"""The cracks, branches and nodes that follow from a set of lines."""
+
+from typing import NamedTuple
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from numpy.typing import NDArray
+
+from crackgis.graph.network import components
+from crackgis.graph.ragged import Ragged
+from crackgis.raster import Ground
+
+_BOUNDARY_PX = 4
+
+
+class GraphTables(NamedTuple):
+    cracks: gpd.GeoDataFrame
+    branches: gpd.GeoDataFrame
+    nodes: gpd.GeoDataFrame
+
+
+def graph_tables(
+    branches: gpd.GeoDataFrame, footprint: shapely.Geometry, ground: Ground, gsd_mm: float
+) -> GraphTables:
+    """Number and measure LineStrings that meet exactly at their ends.
+
+    They bring `width_mean_mm`, `width_max_mm` and `confidence`; any other columns are kept. Cracks are
+    numbered from the longest.
+    """
+    lines = branches.geometry.to_numpy()
+    vertices = shapely.get_coordinates(lines)
+    paths = Ragged.of_sizes(np.arange(len(vertices)), shapely.get_num_coordinates(lines))
+    metres = _complex(ground.to_metres(vertices))
+    ends = np.column_stack([paths.first, paths.last]).ravel()
+
+    end_nodes, node_places = pd.factorize(_complex(vertices[ends]))
+    pairs = end_nodes.reshape(-1, 2)
+    node_vertex = np.empty(len(node_places), np.intp)
+    node_vertex[end_nodes] = ends
+    lengths = paths.lengths(metres)
+    component = components(pairs)
+    longest_first = np.argsort(-np.bincount(component[pairs[:, 0]], lengths).round(6), kind="stable")
+    crack_of_node = np.argsort(longest_first)[component] + 1
+
+    chord = metres[paths.last] - metres[paths.first]
+    branches = branches.reset_index(drop=True).assign(
+        branch_id=np.arange(len(branches)) + 1,
+        crack_id=crack_of_node[pairs[:, 0]],
+        from_node=pairs[:, 0] + 1,
+        to_node=pairs[:, 1] + 1,
+        length_m=lengths,
+        azimuth_deg=np.where(chord == 0, np.nan, (90 - np.angle(chord, deg=True)) % 180),
+    )
+    degree = np.bincount(end_nodes)
+    kind = np.select([degree == 1, degree == 2], ["tip", "loop"], "junction").astype(object)
+    tips = np.flatnonzero(degree == 1)
+    edge = shapely.boundary(ground.project(footprint))
+    shapely.prepare(edge)
+    tip_places = metres[node_vertex[tips]]
+    # Thinning stops half a width short of the edge that cuts a wide crack.
+    tip_widths = np.bincount(end_nodes, np.repeat(branches["width_mean_mm"].fillna(0), 2))[tips]
+    reach_m = (_BOUNDARY_PX * gsd_mm + tip_widths / 2) / 1000
+    kind[tips[shapely.dwithin(edge, shapely.points(tip_places.real, tip_places.imag), reach_m)]] = "boundary"
+    nodes = gpd.GeoDataFrame(
+        {"node_id": np.arange(len(degree)) + 1, "crack_id": crack_of_node, "degree": degree, "kind": kind},
+        geometry=shapely.points(vertices[node_vertex]),
+        crs=branches.crs,
+    )
+    return GraphTables(_cracks(branches, nodes), branches, nodes)
+
+
+def _cracks(branches: gpd.GeoDataFrame, nodes: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    crack, length = branches["crack_id"], branches["length_m"]
+
+    def mean_along(column: str) -> pd.Series:
+        values = branches[column]
+        return (values * length).groupby(crack).sum() / length.where(values.notna()).groupby(crack).sum()
+
+    def count_nodes(kind: str) -> pd.Series:
+        return (nodes["kind"] == kind).groupby(nodes["crack_id"]).sum()
+
+    branch_count = crack.groupby(crack).size()
+    table = pd.DataFrame(
+        {
+            "length_m": length.groupby(crack).sum(),
+            "branch_count": branch_count,
+            "junction_count": count_nodes("junction"),
+            "loop_count": branch_count - nodes.groupby("crack_id").size() + 1,
+            "width_mean_mm": mean_along("width_mean_mm"),
+            "width_max_mm": branches["width_max_mm"].groupby(crack).max(),
+            "confidence": mean_along("confidence"),
+            "truncated": count_nodes("boundary") > 0,
+        }
+    )
+    order = np.argsort(crack.to_numpy(), kind="stable")
+    geometry = np.empty(len(table), object)
+    shapely.multilinestrings(
+        branches.geometry.to_numpy()[order], indices=crack.to_numpy()[order] - 1, out=geometry
+    )
+    return gpd.GeoDataFrame(table.reset_index(names="crack_id"), geometry=geometry, crs=branches.crs)
+
+
+def _complex(xy: NDArray[np.float64]) -> NDArray[np.complex128]:
+    return xy[:, 0] + 1j * xy[:, 1]

@@ -1,0 +1,75 @@
+"""From the results of all blocks to a survey's layers."""
+
+from collections.abc import Iterable, Iterator
+
+import geopandas as gpd
+import numpy as np
+import shapely
+from affine import Affine
+
+from crackgis.errors import CrackgisError
+from crackgis.graph import graph_tables
+from crackgis.graph.building import build_network, measure_branches
+from crackgis.graph.centreline import Centreline
+from crackgis.graph.review import Doubt, review_queue
+from crackgis.graph.smoothing import smooth_lines
+from crackgis.pipeline.blocks import BlockResult, Job
+from crackgis.raster import Block, Grid, join_footprint
+from crackgis.survey import Run, SurveyLayers
+from crackgis.survey.evidence import EvidenceTile
+
+
+def assemble(job: Job, run: Run, results: Iterable[tuple[Block, bytes]]) -> SurveyLayers:
+    grid, ground, crs = job.grid, job.mosaic.ground, job.mosaic.crs
+    centreline, doubt, footprint = _gather(job, results)
+    observed_m2 = float(ground.areas_m2(np.array([footprint]))[0])
+
+    network = build_network(centreline, grid.gsd_mm, job.high)
+    measures = measure_branches(network, centreline, job.width_rule, run.gsd_mm)
+    lines = _placed(smooth_lines(network), grid.transform @ Affine.translation(0.5, 0.5))
+    graph = graph_tables(gpd.GeoDataFrame(measures, geometry=lines, crs=crs), footprint, ground, grid.gsd_mm)
+
+    queue = review_queue(doubt, network, observed_m2 / (grid.gsd_mm / 1000) ** 2)
+    places = _placed(queue.pop("geometry").to_numpy(object), grid.transform)
+    ranks = np.arange(len(queue)) + 1
+    queue = queue.assign(
+        review_id=ranks, priority=ranks, area_m2=ground.areas_m2(places), status="open", note=""
+    )
+    return SurveyLayers(
+        run,
+        *graph,
+        review=gpd.GeoDataFrame(queue, geometry=places, crs=crs),
+        patterns=gpd.GeoDataFrame(geometry=[], crs=crs),
+        sections=gpd.GeoDataFrame(geometry=[], crs=crs),
+        footprint=gpd.GeoDataFrame({"area_m2": [observed_m2]}, geometry=[footprint], crs=crs),
+    )
+
+
+def evidence_tiles(grid: Grid, results: Iterable[tuple[Block, bytes]]) -> Iterator[EvidenceTile]:
+    for block, packed in results:
+        result = BlockResult.unpack(packed)
+        transform = grid.transform @ Affine.translation(block.col, block.row)
+        yield EvidenceTile.of_block(
+            transform, block.width, block.height, result.faint, result.appearance or None
+        )
+
+
+def _gather(
+    job: Job, results: Iterable[tuple[Block, bytes]]
+) -> tuple[Centreline, Doubt, shapely.MultiPolygon]:
+    centrelines, doubts, pieces = [], [], []
+    for _, packed in results:
+        result = BlockResult.unpack(packed)
+        centrelines.append(result.centreline)
+        doubts.append(result.doubt)
+        pieces.append(shapely.from_wkb(result.footprint))
+    if not pieces:
+        raise CrackgisError(
+            f"{job.mosaic.paths[0]} holds nothing but nodata in the area asked for. "
+            "Check the file, and any --aoi or --bounds."
+        )
+    return Centreline.merged(centrelines), Doubt.merged(doubts), join_footprint(pieces, job.grid)
+
+
+def _placed(geometries: np.ndarray, transform: Affine) -> np.ndarray:
+    return shapely.transform(geometries, lambda xy: np.column_stack(transform @ (xy[:, 0], xy[:, 1])))

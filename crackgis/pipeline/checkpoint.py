@@ -1,0 +1,81 @@
+"""Finished blocks, kept beside the output so that a run that stops can carry on."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from crackgis.errors import CrackgisError
+from crackgis.outputs import remove_drafts
+from crackgis.raster import Block
+
+_COMMIT_SECONDS = 0.25
+_WORTH_KEEPING_SECONDS = 10.0
+
+
+class Checkpoint:
+    def __init__(self, database: sqlite3.Connection, key: str) -> None:
+        self._database = database
+        self._committed_at = time.monotonic()
+        # The lock is held until the file closes, so two runs never share it.
+        database.executescript(
+            """PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = 65536; PRAGMA synchronous = NORMAL;
+               BEGIN EXCLUSIVE;
+               CREATE TABLE IF NOT EXISTS run (key TEXT);
+               CREATE TABLE IF NOT EXISTS blocks (row, col, height, width, result BLOB, PRIMARY KEY (row, col));
+               COMMIT;"""
+        )
+        if database.execute("SELECT key FROM run").fetchall() != [(key,)]:
+            with database:
+                database.execute("DELETE FROM blocks")
+                database.execute("DELETE FROM run")
+                database.execute("INSERT INTO run VALUES (?)", (key,))
+        self.resumed = {Block(*row) for row in database.execute("SELECT row, col, height, width FROM blocks")}
+        """The blocks that an earlier run of the same command finished."""
+
+    def add(self, block: Block, result: bytes) -> None:
+        place = [int(number) for number in (block.row, block.col, block.height, block.width)]
+        self._database.execute("INSERT INTO blocks VALUES (?, ?, ?, ?, ?)", (*place, result))
+        if time.monotonic() - self._committed_at > _COMMIT_SECONDS:
+            self.commit()
+
+    def commit(self) -> None:
+        self._database.commit()
+        self._committed_at = time.monotonic()
+
+    def results(self) -> Iterator[tuple[Block, bytes]]:
+        """Each block that observed any ground, in reading order."""
+        for *place, result in self._database.execute("SELECT * FROM blocks ORDER BY row, col"):
+            if result:
+                yield Block(*place), result
+
+
+@contextmanager
+def checkpoint_for(out: Path, key: str) -> Iterator[Checkpoint]:
+    """The work so far on `out`, if it was done under the same `key`. It is deleted when the run succeeds."""
+    path = out.with_name(f".{out.name}.resume")
+    started_at, was_there = time.monotonic(), path.exists()
+    try:
+        with closing(sqlite3.connect(path, timeout=0)) as database:
+            checkpoint = Checkpoint(database, key)
+            remove_drafts(out)
+            yield checkpoint
+    except sqlite3.Error as error:
+        raise CrackgisError(_explanation(error, out, path)) from error
+    except CrackgisError:
+        if not was_there and time.monotonic() - started_at < _WORTH_KEEPING_SECONDS:
+            path.unlink()
+        raise
+    path.unlink()
+
+
+def _explanation(error: sqlite3.Error, out: Path, path: Path) -> str:
+    if error.sqlite_errorname == "SQLITE_BUSY":
+        return f"Another run is writing {out}. Wait for it, or choose another name."
+    if error.sqlite_errorname in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
+        return f"The work saved in {path} is damaged. Delete that file and run the command again."
+    return (
+        f"Cannot write in {out.absolute().parent}: {error}. Check that the folder is writable and has room, "
+        "then run the same command to carry on."
+    )

@@ -1,0 +1,90 @@
+"""`info`: what a file holds, and for a raster, whether it suits and how long it will take."""
+
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crackgis.models import load_model
+from crackgis.outputs import StrPath
+from crackgis.pipeline.blocks import ImageJob
+from crackgis.pipeline.workers import default_workers, on_threads
+from crackgis.raster import open_imagery
+from crackgis.survey.run import finest_crack_mm, is_coarse
+from crackgis.survey.summary import text_table
+
+_TIMED_BLOCKS_PER_WORKER = 4
+# Joining the blocks and writing the file, as a share of the time on the blocks, and starting up.
+_GRAPH_SHARE = 0.3
+_START_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class RasterInfo:
+    path: str
+    width: int
+    height: int
+    crs: str
+    gsd_mm: float
+    working_gsd_mm: float
+    finest_crack_mm: float
+    suits: bool
+    date: str | None
+    model: str
+    device: str
+    estimated_seconds: float
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"kind": "raster", **asdict(self)}
+
+    def as_text(self) -> str:
+        finest = f"cracks from about {self.finest_crack_mm:.1f} mm wide"
+        minutes = self.estimated_seconds / 60
+        duration = f"{minutes:.0f} min" if minutes >= 2 else f"{self.estimated_seconds:.0f} s"
+        return text_table(
+            self.path,
+            {
+                "Size": f"{self.width:,} x {self.height:,} pixels of {self.gsd_mm:.1f} mm",
+                "CRS": self.crs,
+                "Date": self.date or "not recorded; give it with --date",
+                "Suits": f"yes: it shows {finest}" if self.suits else f"poorly: it shows only {finest}",
+                "Time": f"about {duration} with {self.model} on {self.device}",
+            },
+        )
+
+
+def inspect_raster(
+    path: StrPath, model: StrPath, device: str, bidx: Sequence[int] | None, crs: str | None, gsd: float | None
+) -> RasterInfo:
+    loaded = load_model(model)
+    with open_imagery([path], bidx=bidx or None, crs=crs, gsd_mm=gsd) as mosaic:
+        job = ImageJob(mosaic, mosaic.grid(loaded.spec.gsd_range_mm), loaded, device, keep_maps=False)
+        with closing(job):
+            return RasterInfo(
+                str(Path(path)),
+                mosaic.width,
+                mosaic.height,
+                mosaic.crs.name,
+                mosaic.gsd_mm,
+                job.grid.gsd_mm,
+                finest_crack_mm(mosaic.gsd_mm),
+                not is_coarse(mosaic.gsd_mm),
+                mosaic.date.isoformat() if mosaic.date else None,
+                loaded.name,
+                job.predictor().device,
+                _estimated_seconds(job),
+            )
+
+
+def _estimated_seconds(job: ImageJob) -> float:
+    """Time a few blocks drawn from all over the raster."""
+    blocks, workers = job.mosaic.blocks(job.grid, job.block_px), default_workers()
+    drawn = np.random.default_rng(0).permutation(len(blocks))[: workers * _TIMED_BLOCKS_PER_WORKER]
+    started_at = time.perf_counter()
+    timed = len(list(on_threads(job, [blocks[index] for index in sorted(drawn)], workers)))
+    seconds_per_block = (time.perf_counter() - started_at) / max(timed, 1)
+    return _START_SECONDS + seconds_per_block * len(blocks) * (1 + _GRAPH_SHARE)

@@ -1,0 +1,155 @@
+"""`process` and `vectorize`: a raster in, a survey's GeoPackage out."""
+
+import datetime
+import json
+import logging
+import os
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+from crackgis import __version__
+from crackgis.errors import CrackgisError
+from crackgis.models import load_model
+from crackgis.outputs import StrPath, check_output, replacing
+from crackgis.pipeline.assembly import assemble, evidence_tiles
+from crackgis.pipeline.blocks import BlockResult, ImageJob, Job, MaskJob
+from crackgis.pipeline.checkpoint import Checkpoint, checkpoint_for
+from crackgis.pipeline.maps import write_maps
+from crackgis.pipeline.workers import default_workers, on_cluster, on_threads
+from crackgis.progress import Progress, silent
+from crackgis.raster import open_imagery, open_mask
+from crackgis.survey import Run, Survey, write_survey
+from crackgis.survey.run import as_date
+
+logger = logging.getLogger(__name__)
+
+
+class SurveyOptions(TypedDict, total=False):
+    """What `process` and `vectorize` both take. Each is the command's option of the same name."""
+
+    date: datetime.date | str | None
+    aoi: StrPath | None
+    bounds: tuple[float, float, float, float] | None
+    crs: str | None
+    gsd: float | None
+    workers: int | None
+    scheduler: str | None
+    overwrite: bool
+    progress: Progress
+
+
+def process(
+    ortho: StrPath | Sequence[StrPath],
+    out: StrPath,
+    *,
+    model: StrPath = "fast",
+    device: str = "auto",
+    bidx: Sequence[int] | None = None,
+    maps: StrPath | None = None,
+    **options: Unpack[SurveyOptions],
+) -> Survey:
+    """Find and measure the cracks in an orthomosaic. Several files are one mosaic."""
+    paths = _paths(ortho)
+    _check_request([*paths, model], [out, maps] if maps else [out], options)
+    loaded = load_model(model)
+    with open_imagery(paths, bidx=bidx or None, **_placement(options)) as mosaic:
+        job = ImageJob(mosaic, mosaic.grid(loaded.spec.gsd_range_mm), loaded, device, keep_maps=bool(maps))
+        with closing(job):
+            settings: dict[str, Any] = {"bidx": list(bidx) if bidx else None, "device": device}
+            if not options.get("scheduler"):
+                settings |= {"device": job.predictor().device, "runtime": job.predictor().runtime}
+            run = _run(job, options, loaded.name, loaded.sha256, settings)
+            return _survey(job, run, Path(out), maps, options)
+
+
+def vectorize(mask: StrPath | Sequence[StrPath], out: StrPath, **options: Unpack[SurveyOptions]) -> Survey:
+    """Build the same graph from any crack mask. Zero is background; floats are probabilities."""
+    paths = _paths(mask)
+    _check_request(paths, [out], options)
+    with open_mask(paths, **_placement(options)) as mosaic:
+        job = MaskJob(mosaic, mosaic.grid(None))
+        return _survey(job, _run(job, options, None, None, {}), Path(out), None, options)
+
+
+def _paths(rasters: StrPath | Sequence[StrPath]) -> list[StrPath]:
+    return [rasters] if isinstance(rasters, str | os.PathLike) else list(rasters)
+
+
+def _placement(options: SurveyOptions) -> dict[str, Any]:
+    return {name: options.get(name) for name in ("aoi", "bounds", "crs")} | {"gsd_mm": options.get("gsd")}
+
+
+def _check_request(sources: list[StrPath], outputs: list[StrPath], options: SurveyOptions) -> None:
+    """Everything that can be refused before the long work."""
+    if unknown := options.keys() - SurveyOptions.__annotations__.keys():
+        raise TypeError(f"Unknown options: {', '.join(sorted(unknown))}")
+    if (workers := options.get("workers")) is not None and workers < 1:
+        raise CrackgisError("--workers must be 1 or more.")
+    if len({Path(output).resolve() for output in outputs}) < len(outputs):
+        raise CrackgisError("--out and --maps name the same file. Give each its own.")
+    inputs = [*sources, *(path for path in [options.get("aoi")] if path)]
+    for output in outputs:
+        check_output(output, overwrite=options.get("overwrite", False), inputs=inputs)
+
+
+def _run(
+    job: Job, options: SurveyOptions, model: str | None, sha256: str | None, settings: dict[str, Any]
+) -> Run:
+    paths = [Path(path) for path in job.mosaic.paths]
+    aoi, bounds, crs = options.get("aoi"), options.get("bounds"), options.get("crs")
+    settings = settings | {
+        "inputs": [str(path.absolute()) for path in paths],
+        "aoi": aoi and str(Path(aoi).absolute()),
+        "bounds": bounds and [float(edge) for edge in bounds],
+        "crs": crs and str(crs),
+        "gsd": options.get("gsd"),
+        "working_gsd_mm": job.grid.gsd_mm,
+    }
+    source = paths[0].name + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
+    return Run(
+        as_date(options.get("date")) or job.mosaic.date, job.mosaic.gsd_mm, source, model, sha256, settings
+    )
+
+
+def _survey(job: Job, run: Run, out: Path, maps: StrPath | None, options: SurveyOptions) -> Survey:
+    progress, overwrite = options.get("progress", silent), options.get("overwrite", False)
+    key = json.dumps(
+        [__version__, job.mosaic.fingerprint, run.model_sha256, run.settings, job.block_px, bool(maps)]
+    )
+    with checkpoint_for(out, key) as checkpoint:
+        _run_blocks(job, checkpoint, options)
+        progress("Building the graph", 0, 2)
+        layers = assemble(job, run, checkpoint.results())
+        progress("Building the graph", 1, 2)
+        with replacing(out, overwrite=overwrite) as draft:
+            write_survey(draft, layers, evidence_tiles(job.grid, checkpoint.results()))
+            if maps:
+                with replacing(maps, overwrite=overwrite) as maps_draft:
+                    packed = (
+                        (block, BlockResult.unpack(result).maps) for block, result in checkpoint.results()
+                    )
+                    write_maps(maps_draft, job.grid, job.mosaic.crs, packed)
+        progress("Building the graph", 2, 2)
+    return Survey(out)
+
+
+def _run_blocks(job: Job, checkpoint: Checkpoint, options: SurveyOptions) -> None:
+    blocks = job.mosaic.blocks(job.grid, job.block_px)
+    left = [block for block in blocks if block not in checkpoint.resumed]
+    if checkpoint.resumed:
+        logger.warning(
+            "Carrying on from an earlier run: %d of %d blocks are done.", len(blocks) - len(left), len(blocks)
+        )
+    if scheduler := options.get("scheduler"):
+        results = on_cluster(job, left, scheduler)
+    else:
+        results = on_threads(job, left, options.get("workers") or default_workers())
+    progress = options.get("progress", silent)
+    progress("Finding cracks", len(blocks) - len(left), len(blocks))
+    with closing(results):
+        for done, (block, result) in enumerate(results, len(blocks) - len(left) + 1):
+            checkpoint.add(block, result)
+            progress("Finding cracks", done, len(blocks))
+    checkpoint.commit()

@@ -1,0 +1,132 @@
+"""The layers of a survey's GeoPackage."""
+
+from crackgis.survey import styles
+from crackgis.survey.geopackage import BOOLEAN, INTEGER, REAL, TEXT, Layer
+
+FORMAT_VERSION = 1
+
+CRACKS = Layer(
+    "cracks",
+    "MultiLineString",
+    {
+        "crack_id": INTEGER,
+        "length_m": REAL,
+        "branch_count": INTEGER,
+        "junction_count": INTEGER,
+        "loop_count": INTEGER,
+        "width_mean_mm": REAL,
+        "width_max_mm": REAL,
+        "confidence": REAL,
+        "truncated": BOOLEAN,
+    },
+    styles.single(styles.line("#ff3b30", 0.3)),
+)
+
+BRANCHES = Layer(
+    "branches",
+    "LineString",
+    {
+        "branch_id": INTEGER,
+        "crack_id": INTEGER,
+        "from_node": INTEGER,
+        "to_node": INTEGER,
+        "length_m": REAL,
+        "width_mean_mm": REAL,
+        "width_max_mm": REAL,
+        "width_error_mm": REAL,
+        "width_resolved": BOOLEAN,
+        "azimuth_deg": REAL,
+        "confidence": REAL,
+        "distress": TEXT,
+        "severity": TEXT,
+    },
+    styles.categories(
+        "severity",
+        {
+            "low": styles.line("#ffd60a", 0.35),
+            "medium": styles.line("#ff8c00", 0.5),
+            "high": styles.line("#ff1f3d", 0.7),
+            "unknown": styles.line("#4cc9f0", 0.35),
+            "": styles.line("#ffffff", 0.35),
+        },
+    ),
+)
+
+NODES = Layer(
+    "nodes",
+    "Point",
+    {"node_id": INTEGER, "crack_id": INTEGER, "degree": INTEGER, "kind": TEXT},
+    styles.categories(
+        "kind",
+        {
+            "tip": styles.marker("#ffffff", 0.9),
+            "junction": styles.marker("#1d4ed8", 1.2),
+            "boundary": styles.marker("#111111", 1.4, "square"),
+            "loop": styles.marker("#10b981", 1.2),
+        },
+        within_scale=50,
+    ),
+)
+
+REVIEW = Layer(
+    "review",
+    "Polygon",
+    {
+        "review_id": INTEGER,
+        "priority": INTEGER,
+        "reason": TEXT,
+        "uncertainty": REAL,
+        "area_m2": REAL,
+        "status": TEXT,
+        "note": TEXT,
+    },
+    styles.categories(
+        "status",
+        {
+            "open": styles.fill("#14e040fb", "#e040fb"),
+            "accepted": styles.fill("#1422c55e", "#22c55e"),
+            "rejected": styles.fill("#00000000", "#d1d5db", dashes="dash"),
+        },
+    ),
+)
+
+PATTERNS = Layer(
+    "patterns",
+    "Polygon",
+    {"distress": TEXT, "severity": TEXT, "area_m2": REAL, "piece_size_m": REAL},
+    styles.categories(
+        "distress",
+        {"alligator": styles.fill("#33ef4444", "#ef4444"), "block": styles.fill("#333b82f6", "#3b82f6")},
+    ),
+)
+
+SECTIONS = Layer(
+    "sections",
+    "MultiPolygon",
+    {"section_id": TEXT, "observed_m2": REAL, "crack_density_m_m2": REAL, "pci_upper_bound": REAL},
+    styles.single(styles.fill("#00000000", "#ffffff")),
+)
+
+FOOTPRINT = Layer(
+    "footprint",
+    "MultiPolygon",
+    {"area_m2": REAL},
+    styles.single(styles.fill("#00000000", "#475569", dashes="dash")),
+)
+
+SURVEY = Layer(
+    "survey",
+    None,
+    {
+        "format_version": INTEGER,
+        "date": TEXT,
+        "gsd_mm": REAL,
+        "finest_crack_mm": REAL,
+        "source": TEXT,
+        "model": TEXT,
+        "model_sha256": TEXT,
+        "settings": TEXT,
+        "crackgis_version": TEXT,
+    },
+    styles.table(),
+)

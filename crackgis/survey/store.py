@@ -1,0 +1,133 @@
+"""A survey's GeoPackage, written and opened."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import geopandas as gpd
+import pandas as pd
+
+from crackgis.errors import CrackgisError
+from crackgis.outputs import StrPath
+from crackgis.raster import Ground
+from crackgis.survey import schema
+from crackgis.survey.evidence import EvidenceTile, read_evidence, write_evidence
+from crackgis.survey.geopackage import connect, read_layer, table_names, write_layers
+from crackgis.survey.run import Run
+from crackgis.survey.summary import Summary, summarise
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+@dataclass(frozen=True)
+class SurveyLayers:
+    """A survey in memory, on its way to a file."""
+
+    run: Run
+    cracks: gpd.GeoDataFrame
+    branches: gpd.GeoDataFrame
+    nodes: gpd.GeoDataFrame
+    review: gpd.GeoDataFrame
+    patterns: gpd.GeoDataFrame
+    sections: gpd.GeoDataFrame
+    footprint: gpd.GeoDataFrame
+
+
+def write_survey(path: Path, layers: SurveyLayers, evidence: Iterable[EvidenceTile] = ()) -> None:
+    frames = {
+        schema.CRACKS: layers.cracks,
+        schema.BRANCHES: layers.branches,
+        schema.NODES: layers.nodes,
+        schema.REVIEW: layers.review,
+        schema.PATTERNS: layers.patterns,
+        schema.SECTIONS: layers.sections,
+        schema.FOOTPRINT: layers.footprint,
+        schema.SURVEY: pd.DataFrame([layers.run.as_row()]),
+    }
+    write_layers(path, frames)
+    with connect(path, write=True) as database:
+        write_evidence(database, evidence)
+
+
+class Survey:
+    """A survey's GeoPackage. Each layer is read when first used."""
+
+    def __init__(self, path: StrPath) -> None:
+        self.path = Path(path)
+        if not self.path.is_file():
+            raise CrackgisError(f"{path} does not exist. Check the path.")
+        row = {}
+        if "survey" in table_names(path):
+            with connect(self.path) as database:
+                row = dict(database.execute("SELECT * FROM survey").fetchone() or {})
+        if "format_version" not in row:
+            raise CrackgisError(
+                f"{path} is not a survey. Give a file made by `crackgis process` or `vectorize`."
+            )
+        if row["format_version"] > schema.FORMAT_VERSION:
+            raise CrackgisError(f"{path} was made by a newer crackgis. Upgrade crackgis to open it.")
+        self.run = Run.from_row(row)
+
+    def __repr__(self) -> str:
+        return f"Survey({str(self.path)!r})"
+
+    @cached_property
+    def cracks(self) -> gpd.GeoDataFrame:
+        return read_layer(self.path, "cracks")
+
+    @cached_property
+    def branches(self) -> gpd.GeoDataFrame:
+        return read_layer(self.path, "branches")
+
+    @cached_property
+    def nodes(self) -> gpd.GeoDataFrame:
+        return read_layer(self.path, "nodes")
+
+    @cached_property
+    def review(self) -> gpd.GeoDataFrame:
+        return read_layer(self.path, "review")
+
+    @cached_property
+    def patterns(self) -> gpd.GeoDataFrame:
+        return read_layer(self.path, "patterns")
+
+    @cached_property
+    def sections(self) -> gpd.GeoDataFrame:
+        return read_layer(self.path, "sections")
+
+    @cached_property
+    def footprint(self) -> gpd.GeoDataFrame:
+        return read_layer(self.path, "footprint")
+
+    @cached_property
+    def ground(self) -> Ground:
+        """A frame in true metres around the survey."""
+        return Ground.around(self.footprint)
+
+    def evidence(self, bounds: tuple[float, float, float, float] | None = None) -> Iterator[EvidenceTile]:
+        """The tiles of faint evidence, or those that touch `bounds`."""
+        with connect(self.path) as database:
+            yield from read_evidence(database, bounds)
+
+    def graph(self) -> "nx.MultiGraph":
+        """Nodes by `node_id` and edges keyed by `branch_id`, each with its fields and geometry."""
+        import networkx as nx
+
+        graph = nx.MultiGraph(crs=self.branches.crs)
+        graph.add_nodes_from((node["node_id"], node) for node in self.nodes.to_dict("records"))
+        graph.add_edges_from(
+            (branch["from_node"], branch["to_node"], branch["branch_id"], branch)
+            for branch in self.branches.to_dict("records")
+        )
+        return graph
+
+    def summary(self) -> Summary:
+        return summarise(self.path, self.run)
+
+
+def open_survey(path: StrPath) -> Survey:
+    """Open a GeoPackage made by `process` or `vectorize`."""
+    return Survey(path)

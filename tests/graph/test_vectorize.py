@@ -1,0 +1,140 @@
+"""Drawn masks with known graphs. Blocks are 1024 pixels, so (1024, 1024) is where four of them meet."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import shapely
+from geopandas.testing import assert_geodataframe_equal
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from shapely import LineString
+
+import crackgis
+from crackgis.pipeline import blocks, surveying
+from tests.scenes import GSD_M, drawn, ray, ring, write_raster
+
+SHAPE = (1300, 1300)
+angles = st.floats(0, 180)
+widths = st.sampled_from([1.5, 2, 3, 5, 8, 12])
+near_seams = st.tuples(st.floats(1016, 1032), st.floats(1016, 1032))
+
+
+@pytest.fixture(scope="module")
+def vectorize(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("masks")
+
+    def run(mask, nodata=None, **options):
+        path = write_raster(folder / "mask.tif", mask, nodata=nodata)
+        return crackgis.vectorize(path, folder / "cracks.gpkg", overwrite=True, **options)
+
+    return run
+
+
+def assert_graph(survey, lines, degrees, loops=0):
+    assert sorted(survey.nodes["degree"]) == degrees
+    assert survey.cracks["loop_count"].sum() == loops
+    assert survey.branches["length_m"].sum() == pytest.approx(shapely.length(lines).sum() * GSD_M, rel=0.005)
+
+
+@given(near_seams, angles, widths)
+def test_a_line_at_any_angle(vectorize, centre, angle, width):
+    lines = [ray(centre, angle, -200, 200)]
+    survey = vectorize(drawn(lines, SHAPE, width))
+    assert_graph(survey, lines, [1, 1])
+    assert (survey.branches["azimuth_deg"][0] - angle) % 180 == pytest.approx(90, abs=0.5)
+    assert survey.branches["width_mean_mm"][0] == pytest.approx(width * 3, abs=3)
+
+
+@settings(max_examples=12)
+@given(near_seams, st.floats(40, 250), widths)
+def test_a_ring(vectorize, centre, radius, width):
+    lines = [ring(centre, radius)]
+    survey = vectorize(drawn(lines, SHAPE, width))
+    assert_graph(survey, lines, [2], loops=1)
+    assert survey.nodes["kind"].tolist() == ["loop"]
+
+
+@given(near_seams, angles, st.floats(40, 140), widths)
+def test_a_junction(vectorize, centre, angle, between, width):
+    lines = [ray(centre, angle, -250, 250), ray(centre, angle + between, 0, 250)]
+    assert_graph(vectorize(drawn(lines, SHAPE, width)), lines, [1, 1, 1, 3])
+
+
+@given(near_seams, angles, st.floats(40, 140), widths)
+def test_a_crossing(vectorize, centre, angle, between, width):
+    lines = [ray(centre, angle, -250, 250), ray(centre, angle + between, -250, 250)]
+    assert_graph(vectorize(drawn(lines, SHAPE, width)), lines, [1, 1, 1, 1, 4])
+
+
+@settings(max_examples=12)
+@given(near_seams, angles, widths)
+def test_a_crack_that_splits_and_rejoins(vectorize, centre, angle, width):
+    lines = [ring(centre, 90), ray(centre, angle, 90, 250), ray(centre, angle, -250, -90)]
+    assert_graph(vectorize(drawn(lines, SHAPE, width)), lines, [1, 1, 3, 3], loops=1)
+
+
+def test_two_forks_close_together_stay_two(vectorize):
+    lines = [ray((300, 300), 90, -200, 200), ray((316, 300), 90, -200, 200), ray((300, 300), 0, 0, 16)]
+    assert_graph(vectorize(drawn(lines, (600, 600), 4)), lines, [1, 1, 1, 1, 3, 3])
+
+
+@pytest.mark.parametrize("row", [1023.5, 1024, 1024.5])
+def test_cracks_along_and_ending_on_a_seam(vectorize, row):
+    lines = [LineString([(100, row), (1200, row)]), LineString([(500, 500), (1024, 500)])]
+    assert_graph(vectorize(drawn(lines, SHAPE)), lines, [1, 1, 1, 1])
+
+
+def test_spurs_and_lone_pixels_go_and_small_gaps_close(vectorize):
+    whole = [LineString([(50, 100.5), (550, 100.5)])]
+    mask = drawn([*whole, LineString([(200, 100), (200, 106)])], (200, 600))
+    mask[:, 400:406] = 0
+    mask[30, 30] = mask[150, 300] = 1
+    assert_graph(vectorize(mask), whole, [1, 1])
+
+
+def test_a_tip_just_short_of_a_crack_joins_it_but_wide_gaps_stay(vectorize):
+    lines = [ray((300, 100), 0, -250, 250), ray((200, 100), 90, 6, 200), ray((400, 100), 90, 30, 200)]
+    survey = vectorize(drawn(lines, (400, 600)))
+    assert survey.cracks["branch_count"].tolist() == [3, 1]
+
+
+def test_a_crack_cut_by_the_edge_or_by_nodata_is_truncated(vectorize):
+    lines = [ray((0, 50), 0, 0, 200), ray((100, 150), 0, 0, 400), ray((100, 250), 0, 0, 150)]
+    mask = drawn(lines, (300, 600), 5)
+    mask[:, 400:] = 255
+    survey = vectorize(mask, nodata=255)
+    assert survey.cracks["truncated"].tolist() == [True, True, False]
+    assert survey.nodes["kind"].value_counts().to_dict() == {"tip": 4, "boundary": 2}
+    assert survey.footprint["area_m2"][0] == pytest.approx(300 * 400 * GSD_M**2, rel=1e-3)
+
+
+def test_floats_are_probabilities(vectorize):
+    likely, unlikely = (drawn([ray((50, row), 0, 0, 300)], (200, 400)) for row in (50, 150))
+    survey = vectorize((likely * 0.95 + unlikely * 0.4).astype(np.float32))
+    assert survey.cracks["confidence"].tolist() == pytest.approx([0.95], abs=0.01)
+    assert set(survey.review["reason"]) == {"possibly missed"}
+    assert not survey.review.intersects(survey.cracks.geometry[0]).any()
+
+
+def test_an_inverted_mask_is_refused(vectorize):
+    with pytest.raises(crackgis.CrackgisError, match="inverted"):
+        vectorize(1 - drawn([ray((50, 50), 0, 0, 300)], (900, 900)))
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 10_000), st.sampled_from([64, 112, 256]), st.integers(1, 4))
+def test_the_graph_does_not_depend_on_blocks_or_workers(vectorize, seed, block_px, workers):
+    random = np.random.default_rng(seed)
+    walks = random.uniform(0, 400, (12, 1, 2)) + random.normal(0, 25, (12, 8, 2)).cumsum(axis=1)
+    mask = drawn(shapely.linestrings(walks[1:]), (400, 400)) | drawn([LineString(walks[0])], (400, 400), 40)
+    whole = vectorize(mask, workers=1)
+    expected = [whole.cracks, whole.branches, whole.nodes]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(surveying, "MaskJob", lambda *parts: replace(blocks.MaskJob(*parts), block_px=block_px))
+        split = vectorize(mask, workers=workers)
+
+    assert len(list(split.evidence())) > 1
+    for found, wanted in zip([split.cracks, split.branches, split.nodes], expected, strict=True):
+        assert_geodataframe_equal(found, wanted, check_less_precise=True)
