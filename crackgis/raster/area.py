@@ -23,7 +23,7 @@ def area_of_interest(
     transform: Affine,
     covered: np.ndarray,
 ) -> shapely.Geometry | None:
-    """What lies in both `aoi` and `bounds`, in the mosaic's pixels. It must meet one of the `covered` boxes."""
+    """What lies in both `aoi` and `bounds`, in the mosaic's pixels. It must meet a `covered` box."""
     shapes = {}
     if aoi is not None:
         shapes[f"The area in {aoi}"] = read_features(aoi, crs, "polygon").union_all()
@@ -62,8 +62,8 @@ def meets(area: shapely.Geometry, boxes: np.ndarray) -> np.ndarray:
 
 def inside(area: shapely.Geometry, scale: tuple[float, float], box: Box) -> np.ndarray | None:
     """Which pixels of a box of the grid have their centres in the area. None: all."""
-    to_mosaic = Affine.scale(*scale) * Affine.translation(box.left, box.top)
-    frame = shapely.box(*(to_mosaic * (-1, -1)), *(to_mosaic * (box.shape[1] + 1, box.shape[0] + 1)))
+    to_mosaic = Affine.scale(*scale) @ Affine.translation(box.left, box.top)
+    frame = shapely.box(*(to_mosaic @ (-1, -1)), *(to_mosaic @ (box.shape[1] + 1, box.shape[0] + 1)))
     part = shapely.clip_by_rect(area, *frame.bounds)
     if part.area >= frame.area * (1 - 1e-9):
         return None

@@ -1,8 +1,8 @@
 """What a file's numbers mean: which bands to read, and how they become bytes of colour or of probability."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -27,9 +27,9 @@ class Bands:
 
     def declared_valid(self, values: np.ndarray) -> np.ndarray:
         """False where H x W x bands values are not numbers, or all nodata."""
-        valid = np.isfinite(values).all(axis=2)
+        valid = _finite(values)
         if self.source.nodata is not None:
-            valid &= (values != self.source.nodata).any(axis=2)
+            valid &= _in_any_band(values != self.source.nodata)
         return valid
 
 
@@ -44,9 +44,7 @@ class ImageBands(Bands):
             return colours[..., :3].copy(), None if self.nodata_colour else colours[..., 3] > 0
         valid = None
         if values.dtype.kind == "f" or (self.source.nodata is not None and not self._nodata_is_a_colour):
-            valid = (
-                np.isfinite(values).all(axis=2) if self._nodata_is_a_colour else self.declared_valid(values)
-            )
+            valid = _finite(values) if self._nodata_is_a_colour else self.declared_valid(values)
         if values.dtype != np.uint8 or self.white != 255:
             if values.dtype.kind != "u" or values.itemsize > 2:
                 values = np.nan_to_num(values).clip(0, self.white).astype(np.float32)
@@ -77,11 +75,19 @@ class MaskBands(Bands):
         if self.source.nodata:  # nodata 0 only hides the background on a map
             valid = self.declared_valid(values)
         elif values.dtype.kind == "f":
-            valid = np.isfinite(values).all(axis=2)
+            valid = _finite(values)
         if values.dtype.kind == "f":
             return np.rint(np.nan_to_num(values[..., 0]).clip(0, 1) * 255).astype(np.uint8), valid
         crack = values > self.threshold if self.threshold else values != 0
-        return np.logical_or.reduce(list(crack.transpose(2, 0, 1))).view(np.uint8) * np.uint8(255), valid
+        return _in_any_band(crack).view(np.uint8) * np.uint8(255), valid
+
+
+def _in_any_band(flags: np.ndarray) -> np.ndarray:
+    return reduce(np.logical_or, flags.transpose(2, 0, 1))  # many times quicker than any(axis=2)
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    return ~_in_any_band(~np.isfinite(values))
 
 
 def choose_bands(source: Source, bidx: Sequence[int] | None) -> Bands:
@@ -111,7 +117,7 @@ def choose_mask_bands(source: Source) -> Bands:
 
 
 def white_level(source: Source, sample: np.ndarray) -> float:
-    """The least common full scale that holds the sampled values, for cameras often fill only 12 bits of 16."""
+    """The smallest usual full scale that holds the sample: cameras often fill only 12 bits of 16."""
     if not sample.size:
         return 1 if source.dtype.kind == "f" else 65535
     brightest = float(np.quantile(sample, 0.999))
@@ -129,6 +135,9 @@ def looks_like_heights(sample: np.ndarray) -> bool:
 
 def is_featureless(windows: Sequence[np.ndarray], white: float) -> bool:
     """Whether neighbouring pixels never differ by a grey level, as on a surface model and on no pavement."""
-    steps = [np.abs(np.diff(window, axis=1)).ravel() for window in windows]
-    steps = np.concatenate([step[np.isfinite(step)] for step in steps] or [[]])
-    return bool(steps.size) and math.floor(np.quantile(steps, 0.999) * 255 / white + 1e-3) == 0
+    steps = finite_values([np.abs(np.diff(window, axis=1)) for window in windows])
+    return bool(steps.size and np.quantile(steps, 0.999) < 0.99 * white / 255)
+
+
+def finite_values(windows: Sequence[np.ndarray]) -> np.ndarray:
+    return np.concatenate([np.empty(0), *(window[np.isfinite(window)] for window in windows)])

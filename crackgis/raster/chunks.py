@@ -29,7 +29,7 @@ class Chunk:
 
 
 class Spool:
-    """Whole rows of a file too wide to keep in memory, in a temporary file that has no name to leave behind."""
+    """Whole rows of a file too wide for memory, in a temporary file that has no name to leave behind."""
 
     def __init__(self, slices: Iterable[Chunk]) -> None:
         self._rows = 0
@@ -69,8 +69,8 @@ class ChunkCache:
     """The most recently used chunks. Threads that want the same one wait for one of them to decode it."""
 
     def __init__(self) -> None:
-        self._memory = LRUCache(_MEMORY_BYTES, lambda chunk: min(chunk.nbytes, _MEMORY_BYTES // 4))
-        self._disk = LRUCache(
+        self._memory: LRUCache = LRUCache(_MEMORY_BYTES, lambda chunk: min(chunk.nbytes, _MEMORY_BYTES // 4))
+        self._disk: LRUCache = LRUCache(
             _DISK_BYTES, lambda spool: np.clip(spool.nbytes, _DISK_BYTES // _MOST_SPOOLS, _DISK_BYTES // 12)
         )
         self._lock = threading.Lock()

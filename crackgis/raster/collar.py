@@ -34,7 +34,7 @@ class Collar:
     @property
     def reach(self) -> int:
         """How many pixels away something can change a pixel's state."""
-        return self.crack_px + _RINGING_PX + self.crack_px // 2 + self.fringe_px
+        return self.crack_px + 2 * _RINGING_PX + self.crack_px // 2 + self.fringe_px
 
     def states(
         self, pixels: np.ndarray, valid: np.ndarray | None, edges: Sequence[bool]
@@ -82,11 +82,16 @@ class Collar:
         def wide(blank: np.ndarray) -> np.ndarray:
             return cv2.morphologyEx(blank | void, cv2.MORPH_OPEN, _square(self.crack_px))
 
+        def beside(blank: np.ndarray) -> np.ndarray:
+            return cv2.dilate(blank, _square(2 * _RINGING_PX + 1))
+
         height, width = pixels.shape[:2]
         void = padded(np.zeros((height, width), np.uint8) if valid is None else ~valid * np.uint8(255), 255)
         ringing = padded(_near(pixels, colour, _RINGING), 0) & ~void
-        flat = wide(padded(_near(pixels, colour, _FLAT), 0))
-        collar = wide(ringing) & cv2.dilate(flat, _square(2 * _RINGING_PX + 1)) & ringing
+        flat = padded(_near(pixels, colour, _FLAT), 0)
+        # Deep shade is as dark as ringing, so that counts only beside pixels that are truly blank.
+        collar = wide(ringing) & ringing
+        collar &= beside(collar & flat & beside(wide(flat)))
         for _ in range(self.crack_px // 2):  # into the notches of a ragged edge
             collar = cv2.dilate(collar, _square(3)) & ringing
         return collar[top : top + height, left : left + width] > 0

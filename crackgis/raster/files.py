@@ -1,10 +1,12 @@
 """Opening files with GDAL: local ones only, quietly, and never too many at once."""
 
+import logging
 import os
+import re
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -19,18 +21,29 @@ from crackgis.errors import CrackgisError
 _DRIVERS = ["GTiff", "VRT", "JP2OpenJPEG", "PNG", "JPEG", "WEBP", "BMP", "GIF", "HFA", "GPKG", "ENVI"]
 _SETTINGS = {
     "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",  # or a folder of tiles is listed once for each of them
-    "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",  # or a truncated JPEG reads as grey
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # that shortcut does not notice a truncated file
 }
 _VRT_LINKS = {"sourcefilename", "sourcedataset", "srcdatasource"}
 _MOST_IDLE_HANDLES = 64
 _GDAL_CACHE_BYTES = 64 * 2**20  # decoded pixels are kept elsewhere, and the default is 5% of all memory
 _filtering = threading.Lock()
+_this_thread = threading.local()
+
+
+def _note_lost_pixels(record: logging.LogRecord) -> bool:
+    """GDAL paints a broken JPEG grey and only warns, which would pass for sound pavement."""
+    if re.search("premature end|bad huffman code|instead of RST", record.getMessage(), re.IGNORECASE):
+        _this_thread.lost_pixels = True
+    return True
+
+
+for _logger in ("rasterio._env", "rasterio._err"):
+    logging.getLogger(_logger).addFilter(_note_lost_pixels)
 
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Without rasterio's warning about missing georeferencing. One thread at a time: they share the filters."""
+    """Without rasterio's warning about georeferencing. One thread at a time: they share the filters."""
     with _filtering, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
         yield
 
@@ -38,11 +51,14 @@ def quietly() -> Iterator[None]:
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Keeps GDAL off stderr in this thread, and turns its failures into one line that names the file."""
+    _this_thread.lost_pixels = False
     try:
         with rasterio.Env(**_SETTINGS):
             yield
     except RasterioError as error:
         raise damaged(path) from error
+    if _this_thread.lost_pixels:
+        raise damaged(path)
 
 
 def damaged(path: Path) -> CrackgisError:
@@ -105,17 +121,16 @@ class Handles:
 
     @contextmanager
     def borrow(self, path: Path) -> Iterator[DatasetReader]:
-        with reading(path):
-            dataset = self._take(path) or open_dataset(path)
-            try:
+        with ExitStack() as on_failure:
+            with reading(path):
+                dataset = self._take(path) or open_dataset(path)
+                on_failure.callback(dataset.close)
                 yield dataset
-            except BaseException:
-                dataset.close()
-                raise
-            with self._lock:
-                self._idle.append((path, dataset))
-                if len(self._idle) > _MOST_IDLE_HANDLES:
-                    self._idle.pop(0)[1].close()
+            on_failure.pop_all()
+        with self._lock:
+            self._idle.append((path, dataset))
+            if len(self._idle) > _MOST_IDLE_HANDLES:
+                self._idle.pop(0)[1].close()
 
     def _take(self, path: Path) -> DatasetReader | None:
         with self._lock:

@@ -24,7 +24,7 @@ def footprint_piece(valid_core: np.ndarray, block: Block) -> shapely.Geometry:
                 valid_core.astype(np.uint8), valid_core, transform=Affine.translation(block.col, block.row)
             )
         )
-    return shapely.multipolygons([shapely.geometry.shape(outline) for outline, _ in outlines])
+    return shapely.MultiPolygon([shapely.geometry.shape(outline) for outline, _ in outlines])
 
 
 def join_footprint(pieces: Iterable[shapely.Geometry], grid: Grid) -> shapely.MultiPolygon:

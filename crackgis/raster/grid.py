@@ -91,7 +91,7 @@ class Grid:
         target = min(usable) if usable else float(np.clip(min(pixel_mm), finest, coarsest))
         across, down = (_exact_scale(target / size) for size in pixel_mm)
         return cls(
-            transform=transform * Affine.scale(across, down),
+            transform=transform @ Affine.scale(across, down),
             width=max(1, round(shape[1] / across)),
             height=max(1, round(shape[0] / down)),
             gsd_mm=math.sqrt(pixel_mm[0] * across * pixel_mm[1] * down),

@@ -98,5 +98,5 @@ def _somewhere_in(crs: pyproj.CRS) -> tuple[float, float]:
     for parameter in conversion.params if conversion else []:
         for axis in origin:
             if axis in parameter.name.lower():
-                origin[axis] = parameter.value
+                origin[axis] = float(parameter.value)
     return origin["easting"], origin["northing"]

@@ -9,6 +9,7 @@ from crackgis.raster.bands import (
     Bands,
     ImageBands,
     MaskBands,
+    finite_values,
     is_featureless,
     looks_like_heights,
     white_level,
@@ -22,8 +23,8 @@ _WINDOWS = 64
 _ROUNDS = 8  # a thin road leaves most of its bounding box blank
 
 
-def image_bands(files: Sequence[Bands], stored: Sequence[np.ndarray], chosen: bool) -> list[ImageBands]:
-    """`chosen` says that the user named the bands, and so vouches that they are a picture."""
+def image_bands(files: Sequence[Bands], stored: Sequence[np.ndarray], *, vouched: bool) -> list[ImageBands]:
+    """`vouched` says that the user named the bands, so they are a picture whatever they look like."""
     whites = {}
     for dtype in {file.source.dtype for file in files if not _is_plain(file)}:
         alike = [
@@ -33,9 +34,9 @@ def image_bands(files: Sequence[Bands], stored: Sequence[np.ndarray], chosen: bo
         windows = _sample(
             [files[index] for index in alike], [stored[index] for index in alike], skip_flat=True
         )
-        values = _finite(windows)
+        values = finite_values(windows)
         whites[dtype] = white_level(first.source, values)
-        grey = len(first.indexes) == 1 and not chosen
+        grey = len(first.indexes) == 1 and not vouched
         if grey and (looks_like_heights(values) or is_featureless(windows, whites[dtype])):
             raise CrackgisError(
                 f"{first.source.path} looks like an elevation model, not a photograph; give the orthomosaic "
@@ -53,7 +54,7 @@ def image_bands(files: Sequence[Bands], stored: Sequence[np.ndarray], chosen: bo
 
 
 def mask_bands(files: Sequence[Bands], stored: Sequence[np.ndarray]) -> list[MaskBands]:
-    values, path = _finite(_sample(files, stored, skip_flat=False, rounds=1)), files[0].source.path
+    values, path = finite_values(_sample(files, stored, skip_flat=False)), files[0].source.path
     if files[0].source.dtype.kind == "f" and looks_like_heights(values):
         raise CrackgisError(
             f"{path} looks like an elevation model, not a mask; give 0 for background and whole numbers, "
@@ -80,9 +81,7 @@ def _plain_white(file: Bands) -> int:
     return 2 ** (file.source.bits or 8) - 1
 
 
-def _sample(
-    files: Sequence[Bands], stored: Sequence[np.ndarray], *, skip_flat: bool, rounds: int = _ROUNDS
-) -> list[np.ndarray]:
+def _sample(files: Sequence[Bands], stored: Sequence[np.ndarray], *, skip_flat: bool) -> list[np.ndarray]:
     """Small windows from seeded random places, as floats, with NaN where nothing was observed."""
     boxes = np.vstack(stored)
     owners = np.repeat(np.arange(len(files)), [len(some) for some in stored])
@@ -90,15 +89,15 @@ def _sample(
     areas = sizes.prod(axis=1, dtype=float)
     random = np.random.default_rng(0)
     windows: list[np.ndarray] = []
-    for _ in range(rounds):
+    for _ in range(_ROUNDS):
         picks = random.choice(len(boxes), _WINDOWS, p=areas / areas.sum())
         corners = boxes[picks, :2] + random.integers(np.maximum(sizes[picks] - _SIDE, 0) + 1)
         for owner in np.unique(owners[picks]):
             windows += _windows(files[owner], corners[owners[picks] == owner])
-        windows = [window for window in windows if not skip_flat or np.nanmin(window) < np.nanmax(window)]
-        if len(windows) >= _WINDOWS // 2:
+        varied = [window for window in windows if np.nanmin(window) < np.nanmax(window)]
+        if not skip_flat or len(varied) >= _WINDOWS // 2:
             break
-    return windows
+    return (varied or [window for window in windows if np.nanmax(window)]) if skip_flat else windows
 
 
 def _windows(file: Bands, corners: np.ndarray) -> list[np.ndarray]:
@@ -119,7 +118,3 @@ def _windows(file: Bands, corners: np.ndarray) -> list[np.ndarray]:
             if valid is None or valid.any():
                 windows.append(window)
     return windows
-
-
-def _finite(windows: Sequence[np.ndarray]) -> np.ndarray:
-    return np.concatenate([window[np.isfinite(window)] for window in windows] or [[]])

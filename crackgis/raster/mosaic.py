@@ -15,9 +15,9 @@ from affine import Affine
 from crackgis.raster import area
 from crackgis.raster.bands import ImageBands, MaskBands
 from crackgis.raster.chunks import ChunkCache
-from crackgis.raster.collar import CLEAN, UNOBSERVED
+from crackgis.raster.collar import CLEAN, FRINGE
 from crackgis.raster.files import Handles
-from crackgis.raster.fill import filled
+from crackgis.raster.fill import fill
 from crackgis.raster.grid import Block, Box, Grid, mapped_boxes
 from crackgis.raster.placement import Placement
 from crackgis.raster.reader import FileReader, both
@@ -111,7 +111,7 @@ class Mosaic:
         self._cache.clear()
 
     def grid(self, gsd_range_mm: tuple[float, float] | None = None) -> Grid:
-        """The mosaic's own pixels if they are square on the ground and within the range, else scaled to be."""
+        """The mosaic's own pixels, scaled only if they are not square on the ground or not in the range."""
         return Grid.over(self.transform, self._placement.shape, self._placement.pixel_mm, gsd_range_mm)
 
     def blocks(self, grid: Grid, size: int) -> list[Block]:
@@ -147,7 +147,7 @@ class Mosaic:
 
         valid = None
         if states is not None:
-            observed = cv2.compare(states, np.array([UNOBSERVED], float), cv2.CMP_NE)
+            observed = cv2.inRange(states, FRINGE, CLEAN)
             valid = resized(observed, outer.shape, cv2.INTER_LINEAR)[crop] > 127
             on_grid = np.zeros(box.shape, bool)
             on_grid[box.clipped(Box(0, 0, grid.height, grid.width)).within(box)] = True
@@ -159,20 +159,20 @@ class Mosaic:
         elif not valid[block.box.within(box)].any():
             return None
 
-        to_source = Affine.scale(*grid.scale) * Affine.translation(box.left - outer.left, box.top - outer.top)
+        to_source = Affine.scale(*grid.scale) @ Affine.translation(box.left - outer.left, box.top - outer.top)
         if not self._is_imagery:
             pixels = pixels if states is None else pixels & observed
             return Patch(resized(pixels, outer.shape, cv2.INTER_LINEAR)[crop] * valid, valid, None, to_source)
         if states is not None:
-            clean = states == CLEAN
-            pixels = filled(pixels, clean if clean.any() else states > UNOBSERVED)
+            clean = cv2.inRange(states, CLEAN, CLEAN)
+            fill(pixels, clean if clean.any() else observed)
         grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
         return Patch(np.ascontiguousarray(resized(pixels, outer.shape)[crop]), valid, grey, to_source)
 
     def _compose(self, box: Box) -> Window:
         pixels = states = None
         touching = (self._boxes[:, :2] < box[2:]).all(axis=1) & (self._boxes[:, 2:] > box[:2]).all(axis=1)
-        for index in np.flatnonzero(touching):
+        for index in np.flatnonzero(touching).tolist():
             part = box.clipped(Box(*self._boxes[index].tolist()))
             place = part.within(box)
             if states is not None and states[place].min() == CLEAN:

@@ -11,7 +11,7 @@ import numpy as np
 from crackgis.errors import CrackgisError
 from crackgis.raster.area import area_of_interest
 from crackgis.raster.bands import ImageBands, MaskBands, choose_bands, choose_mask_bands
-from crackgis.raster.coverage import stored_boxes, whole
+from crackgis.raster.coverage import pictured_boxes, stored_boxes, whole
 from crackgis.raster.grid import mapped_boxes
 from crackgis.raster.levels import image_bands, mask_bands
 from crackgis.raster.mosaic import Member, Mosaic
@@ -42,10 +42,10 @@ def open_imagery(
     sources = _describe_all(paths)
     placement = place(sources, crs, gsd_mm)
     tiffs = [Tiff.open(source) for source in sources]
-    stored = [stored_boxes(source, tiff) for source, tiff in zip(sources, tiffs, strict=True)]
+    chosen = [choose_bands(source, bidx) for source in sources]
+    stored = [pictured_boxes(bands, tiff) for bands, tiff in zip(chosen, tiffs, strict=True)]
     _check_not_empty(sources, stored)
-    bands = image_bands([choose_bands(source, bidx) for source in sources], stored, chosen=bool(bidx))
-    return _mosaic(bands, tiffs, stored, placement, aoi, bounds)
+    return _mosaic(image_bands(chosen, stored, vouched=bool(bidx)), tiffs, stored, placement, aoi, bounds)
 
 
 def open_mask(
@@ -77,7 +77,7 @@ def _describe_all(paths: Paths) -> list[Source]:
 
 
 def _gaps_are_background(source: Source) -> bool:
-    """Tiles never written read as zero. In a vast mask they are the land beside the road, not sound pavement."""
+    """Tiles never written read as zero. In a vast mask they are the land beside the road instead."""
     return not source.nodata and source.width * source.height <= _LARGEST_DENSE_MASK
 
 

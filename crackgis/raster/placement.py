@@ -38,15 +38,15 @@ def place(sources: Sequence[Source], crs: Any, gsd_mm: float | None) -> Placemen
     boxes = np.vstack(
         [
             mapped_boxes(
-                np.array([0, 0, source.height, source.width]), _snapped(~lattice * transform, source)
+                np.array([0, 0, source.height, source.width]), _snapped(~lattice @ transform, source)
             )
             for source, transform in zip(sources, transforms, strict=True)
         ]
     )
     extent = Box(*boxes[:, :2].min(axis=0).tolist(), *boxes[:, 2:].max(axis=0).tolist())
-    lattice *= Affine.translation(extent.left, extent.top)
+    lattice @= Affine.translation(extent.left, extent.top)
     height, width = extent.shape
-    ground = Ground(crs, lattice * (width / 2, height / 2))
+    ground = Ground(crs, lattice @ (width / 2, height / 2))
 
     across, down = _pixel_mm(ground, lattice)
     for source, transform in zip(sources, transforms, strict=True):
@@ -55,7 +55,7 @@ def place(sources: Sequence[Source], crs: Any, gsd_mm: float | None) -> Placemen
     if max(width * across, height * down) > WIDEST_KM * 1e6:
         raise CrackgisError(f"The files span more than {WIDEST_KM} km; process each site on its own")
     to_files = [
-        ~_snapped(~lattice * transform, source) for source, transform in zip(sources, transforms, strict=True)
+        ~_snapped(~lattice @ transform, source) for source, transform in zip(sources, transforms, strict=True)
     ]
     return Placement(ground, lattice, extent.shape, (across, down), to_files)
 
@@ -97,7 +97,7 @@ def _georeferencing(
 
 
 def _transform_of(source: Source, *, alone: bool) -> Affine:
-    if source.transform and np.isfinite(source.transform).all() and not source.transform.is_degenerate:
+    if source.transform and np.isfinite(source.transform[:6]).all() and not source.transform.is_degenerate:
         return source.transform
     if source.has_control_points:
         fix = "it has only control points, so rectify it with gdalwarp, or give its pixel size with --gsd"
@@ -111,15 +111,15 @@ def _transform_of(source: Source, *, alone: bool) -> Affine:
 def _north_up(transform: Affine) -> Affine:
     """The same lattice, with its axes swapped and flipped to come closest to east and south."""
     if abs(transform.b * transform.d) > abs(transform.a * transform.e):
-        transform *= Affine.permutation()
-    return transform * Affine.scale(math.copysign(1, transform.a), -math.copysign(1, transform.e))
+        transform @= Affine.permutation()
+    return transform @ Affine.scale(math.copysign(1, transform.a), -math.copysign(1, transform.e))
 
 
 def _snapped(to_lattice: Affine, source: Source) -> Affine:
     """Whole numbers, if they move no pixel noticeably: world files round their coordinates."""
     rounded = Affine(*(round(term) for term in to_lattice[:6]))
     corners = [(0, 0), (source.width, 0), (0, source.height), (source.width, source.height)]
-    close = all(math.dist(to_lattice * corner, rounded * corner) < _ON_LATTICE_PX for corner in corners)
+    close = all(math.dist(to_lattice @ corner, rounded @ corner) < _ON_LATTICE_PX for corner in corners)
     return rounded if close else to_lattice
 
 

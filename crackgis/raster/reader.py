@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+import cv2
 import numpy as np
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
@@ -29,7 +30,9 @@ def read_values(dataset: DatasetReader, bands: Bands, box: Box) -> tuple[np.ndar
     if bands.alpha:
         # Half, because lossy compression leaves noise in alpha too.
         opaque = values[..., -1] > (0.5 if values.dtype.kind == "f" else 127)
-        values, valid = values.take(range(len(bands.indexes)), axis=2), both(valid, opaque)
+        quick = len(indexes) == 4 and values.dtype in (np.uint8, np.uint16)
+        values = cv2.cvtColor(values, cv2.COLOR_RGBA2RGB) if quick else values[..., :-1].copy()
+        valid = both(valid, opaque)
     return values, valid
 
 
@@ -126,10 +129,9 @@ class FileReader:
 
     def _decode(self, box: Box) -> Chunk | Spool:
         height, width = box.shape
-        if self._jpeg:
-            pixels, valid = self._jpeg.decode(
-                box.top // self._chunk_shape[0], box.left // self._chunk_shape[1]
-            )
+        rows, columns = self._chunk_shape
+        if self._jpeg and (tile := self._jpeg.decode(box.top // rows, box.left // columns)):
+            pixels, valid = tile
             if self._bands.indexes != (1, 2, 3):
                 pixels = pixels.take(np.subtract(self._bands.indexes, 1), axis=2)
             return self._converted(pixels, valid)

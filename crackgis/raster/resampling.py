@@ -16,7 +16,7 @@ _CUBIC_REACH = 2
 
 
 def aligned(box: Box, scale: tuple[float, float]) -> tuple[Box, Box]:
-    """A box of grid pixels around `box` whose edges are also source pixels' edges, and those source pixels."""
+    """Grid pixels around `box` whose edges are also source pixels' edges, and those source pixels."""
 
     def span(start: int, end: int, factor: float) -> tuple[int, int]:
         period = factor.as_integer_ratio()[1]
@@ -49,13 +49,13 @@ def warped(read: Callable[[Box], Window], extent: Box, to_file: Affine, box: Box
     y = to_file.d * (across + 0.5) + (to_file.e * (down + 0.5) + to_file.f)
     outside = (x < 0) | (x >= extent.right) | (y < 0) | (y >= extent.bottom)
     # Rounded before the window's own origin comes off, and so exact in single precision.
-    x, y = (
+    map_x, map_y = (
         (np.rint(z * 32) / 32 - 0.5 - start).astype(np.float32)
         for z, start in ((x, needed.left), (y, needed.top))
     )
 
     def sampled(image: np.ndarray, method: int) -> np.ndarray:
-        return cv2.remap(image, x, y, method, borderMode=cv2.BORDER_REPLICATE)
+        return cv2.remap(image, map_x, map_y, method, borderMode=cv2.BORDER_REPLICATE)
 
     on_lattice = all(float(term).is_integer() for term in to_file)
     pixels = sampled(pixels, cv2.INTER_NEAREST if on_lattice else cv2.INTER_CUBIC)

@@ -13,7 +13,7 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import DatasetReader
 
 from crackgis.errors import CrackgisError
-from crackgis.raster.files import files_behind, open_dataset, reading
+from crackgis.raster.files import damaged, files_behind, open_dataset, reading, virtual_layout
 
 MOST_PIXELS = 500 * 10**9
 LONGEST_SIDE = 4_000_000
@@ -46,11 +46,15 @@ class Source:
 
 
 def describe(path: Path) -> Source:
-    members = files_behind(path)
+    linked = files_behind(path)
+    # Each member of a VRT must pass as a file of its own, and the VRT is stored however they are.
+    members = [describe(file) for file in linked[1:] if virtual_layout(file) is None]
+    if len(linked) > 1 and not members:
+        raise damaged(path)
+    inner = members[0] if members else None
     with reading(path), open_dataset(path) as dataset:
         _check_size(path, dataset)
-        # A VRT is stored however its members are.
-        inner = describe(members[-1]) if len(members) > 1 else None
+        files = [*linked, *map(Path, dataset.files), *(file for member in members for file in member.files)]
         streamed = inner.streamed if inner else dataset.driver in _STREAMS
         rows, columns = dataset.block_shapes[0]
         if inner:
@@ -61,7 +65,7 @@ def describe(path: Path) -> Source:
         bits = dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS")
         return Source(
             path=path,
-            files=tuple(dict.fromkeys(file.absolute() for file in [*members, *map(Path, dataset.files)])),
+            files=tuple(dict.fromkeys(file.absolute() for file in files)),
             driver=dataset.driver,
             width=dataset.width,
             height=dataset.height,

@@ -1,6 +1,7 @@
 """A TIFF's own table of tiles: which are stored, and the short way to decode the common kind."""
 
 import logging
+import math
 import struct
 import zlib
 from dataclasses import dataclass
@@ -56,7 +57,7 @@ class Tiff:
         try:
             with tifffile.TiffFile(source.path) as file:
                 page = file.pages.first
-                masks = (p for p in map(file.pages.get, range(1, len(file.pages))) if p.is_mask)
+                masks = (other.aspage() for other in file.pages if other.aspage().is_mask)
                 mask = next(masks, None) if source.has_mask else None
                 direct = _is_plain_jpeg(page) and (not source.has_mask or _is_plain_mask(mask, page))
                 tiff = cls(
@@ -72,17 +73,30 @@ class Tiff:
                 raise damaged(source.path)
         return tiff
 
-    def decode(self, row: int, column: int) -> tuple[np.ndarray, np.ndarray | None]:
-        """A whole JPEG tile as RGB, and its mask unless that is all set.
+    def repeated_tiles(self) -> np.ndarray:
+        """Which tiles are copies of the commonest nearly empty one, as those beside a road are."""
+        sizes = self.image.sizes[0]
+        small = sizes[(sizes > 0) & (sizes < math.prod(self.image.shape) // 8)]
+        if len(self.image.sizes) > 1 or not small.size:
+            return np.zeros(sizes.shape, bool)
+        alike = sizes == np.bincount(small).argmax()
+        # No detail fits in so few bytes, so a sample is enough to tell whether they are all one colour.
+        places = np.argwhere(alike)
+        with self.path.open("rb") as file:
+            contents = {self.image.stored_bytes(file, *place) for place in places[:: 1 + len(places) // 2000]}
+        return alike & (len(contents) == 1)
 
-        The JPEG library in rasterio's wheels has no SIMD, and only warns about corrupt data.
+    def decode(self, row: int, column: int) -> tuple[np.ndarray, np.ndarray | None] | None:
+        """A whole JPEG tile as RGB, and its mask unless that is all set. None if it is odd in any way.
+
+        Several times quicker than GDAL, whose JPEG library in rasterio's wheels has no SIMD.
         """
         with self.path.open("rb") as file:
             stream = self.image.stored_bytes(file, row, column)
             packed = self.mask.stored_bytes(file, row, column) if self.mask else None
         shape = self.image.shape
         if not stream or packed == b"":
-            return np.zeros((*shape, 3), np.uint8), np.zeros(shape, bool)
+            return np.zeros((*shape, 3), np.uint8), np.zeros(shape, bool)  # never written
         if self.jpeg_tables:
             stream = self.jpeg_tables[:-2] + stream[2:]  # one stream: drop the end and start markers between
         try:
@@ -91,8 +105,8 @@ class Tiff:
                 return pixels, None
             bits = np.frombuffer(zlib.decompressobj().decompress(packed, pixels.size), np.uint8)
             return pixels, None if bits.min() == 255 else np.unpackbits(bits).view(bool).reshape(shape)
-        except (ValueError, zlib.error) as error:
-            raise damaged(self.path) from error
+        except (ValueError, zlib.error):
+            return None
 
 
 def _is_plain_jpeg(page: tifffile.TiffPage) -> bool:

@@ -1,0 +1,82 @@
+import cv2
+import numpy as np
+import pytest
+import shapely
+
+from crackgis.raster import Block, footprint_piece, join_footprint, open_imagery
+from tests.raster.rasters import COLLARS, diamond, difference, pavement, read_whole, write, write_with_collar
+
+SCENE = pavement()
+INSIDE = diamond(SCENE.shape)
+
+
+@pytest.mark.parametrize("kind", COLLARS)
+def test_a_collar_is_unobserved_and_leaves_no_edge(tmp_path, kind):
+    mosaic = open_imagery(write_with_collar(tmp_path / "a.tif", SCENE, INSIDE, kind))
+    found = read_whole(mosaic)
+    assert np.mean(found.valid != INSIDE) <= (0.002 if "jpeg" in kind else 0)
+    assert mosaic.ground.areas_m2(found.footprint) == pytest.approx(INSIDE.sum() * 0.003**2, rel=0.005)
+
+    depth = cv2.distanceTransform(INSIDE.view(np.uint8), cv2.DIST_C, 3)
+    assert difference(found.pixels, SCENE)[depth > 3].mean() <= (3 if "jpeg" in kind else 0)
+    # Across the border, nothing is darker or brighter than pavement, away from the real cracks.
+    patch = mosaic.read(found.grid, Block(0, 0, *INSIDE.shape), 0)
+    clear = cv2.erode(SCENE[..., 1], np.ones((25, 25))) > 90
+    assert difference(patch.pixels[..., 1], 130)[(depth <= 3) & clear].max() < 25
+
+
+@pytest.mark.parametrize("kind", COLLARS)
+def test_what_is_observed_does_not_depend_on_the_blocks(tmp_path, kind):
+    mosaic = open_imagery(write_with_collar(tmp_path / "a.tif", SCENE, INSIDE, kind))
+    assert np.array_equal(read_whole(mosaic, size=37, halo=0).valid, read_whole(mosaic, size=512).valid)
+
+
+@pytest.mark.parametrize("nodata", [0, None])
+def test_truly_black_pixels_in_a_crack_are_kept(tmp_path, nodata):
+    pixels = SCENE * INSIDE[..., None]
+    cv2.line(pixels, (100, 100), (300, 220), (0, 0, 0), 12)
+    cv2.line(pixels, (210, 0), (210, 200), (0, 0, 0), 5)  # to the raster's edge
+    found = read_whole(open_imagery(write(tmp_path / "a.tif", pixels, nodata=nodata)))
+    assert np.array_equal(found.valid, INSIDE)
+    assert np.array_equal(found.pixels[:230, 130:290], pixels[:230, 130:290])
+
+
+def test_sunlit_paint_is_not_a_collar(tmp_path):
+    pixels = SCENE.copy()
+    pixels[:, 50:110] = 255
+    found = read_whole(open_imagery(write(tmp_path / "a.tif", pixels)))
+    assert found.valid.all()
+    assert np.array_equal(found.pixels, pixels)
+
+
+def test_the_halo_beyond_the_edge_continues_the_nearest_pavement(tmp_path):
+    pixels = np.full((200, 400, 3), 180, np.uint8)
+    pixels[:, :200] = 70  # shade
+    mosaic = open_imagery(write(tmp_path / "a.tif", pixels))
+    patch = mosaic.read(mosaic.grid(), Block(0, 0, 200, 400), 32)
+    assert patch.pixels.shape == (264, 464, 3) and patch.pixels.flags.c_contiguous
+    assert np.array_equal(patch.valid, np.pad(np.ones((200, 400), bool), 32))
+    assert difference(patch.pixels[:, :130], 70).max() <= 3
+    assert difference(patch.pixels[:, -130:], 180).max() <= 3
+
+
+def test_a_block_of_collar_reads_as_nothing(tmp_path):
+    mosaic = open_imagery(write_with_collar(tmp_path / "a.tif", SCENE, INSIDE, "black"))
+    assert mosaic.read(mosaic.grid(), Block(0, 0, 32, 32), 64) is None
+
+
+def test_a_footprint_keeps_its_holes_and_islands_and_loses_its_seams(tmp_path):
+    mosaic = open_imagery(write(tmp_path / "a.tif", SCENE))
+    valid = np.zeros((300, 400), bool)
+    valid[:200, :300] = valid[250:, 350:] = True
+    valid[90:110, 90:110] = False
+    pieces = [
+        footprint_piece(valid[row : row + 100, col : col + 100], Block(row, col, 100, 100))
+        for row in (0, 100, 200)
+        for col in (0, 100, 200, 300)
+    ]
+    footprint = join_footprint(pieces, mosaic.grid())
+    assert footprint.is_valid and len(footprint.geoms) == 2
+    assert shapely.get_num_coordinates(footprint) == 15
+    assert footprint.area == pytest.approx(valid.sum() * 0.003**2)
+    assert join_footprint([], mosaic.grid()).geom_type == "MultiPolygon"

@@ -1,0 +1,147 @@
+"""Many files, vast files and many threads."""
+
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import rasterio
+from affine import Affine
+from rasterio.windows import Window
+
+from crackgis.raster import open_imagery, open_mask, reader
+from crackgis.raster.tiff import Tiff
+from tests.raster.rasters import JPEG, difference, pavement, read_whole, write, write_photo, write_tiles
+from tests.scenes import CRS, grid
+
+SCENE = pavement()
+
+
+@pytest.mark.parametrize(("size", "overlap"), [(150, 0), (100, 17), (30, 0)])
+def test_tiles_in_any_order_equal_the_single_file(tmp_path, size, overlap):
+    found = read_whole(open_imagery(write_tiles(tmp_path, SCENE, size, overlap)[::-1]))
+    assert np.array_equal(found.pixels, SCENE)
+    assert found.valid.all()
+    assert found.grid.transform.almost_equals(grid())
+
+
+def test_one_files_collar_does_not_hide_anothers_pavement(tmp_path):
+    rows, columns = np.indices(SCENE.shape[:2])
+    left = write(tmp_path / "left.tif", SCENE * (columns < rows + 70)[..., None])
+    right = write(tmp_path / "right.tif", SCENE * (columns > rows + 50)[..., None], nodata=0)
+    assert np.array_equal(read_whole(open_imagery([left, right])).pixels, SCENE)
+
+
+def test_a_coarser_file_off_the_lattice_joins_without_a_gap(tmp_path):
+    coarse = SCENE[:, 199:419].reshape(150, 2, 110, 2, 3).mean(axis=(1, 3)).round().astype(np.uint8)
+    paths = [
+        write(tmp_path / "coarse.tif", coarse, transform=grid() @ Affine(2, 0, 199.2, 0, 2, 0)),
+        write(tmp_path / "fine.tif", SCENE[:, :200]),
+    ]
+    found = read_whole(open_imagery(paths))
+    assert found.valid[:, :419].all() and not found.valid[:, 419:].any()
+    assert difference(found.pixels, SCENE)[:, :419].mean() < 1
+    assert np.array_equal(found.pixels[:, :419], read_whole(open_imagery(paths), size=77).pixels[:, :419])
+
+
+def test_more_tiles_than_files_can_be_open(tmp_path):
+    pytest.importorskip("resource")
+    script = """
+import glob, resource, sys
+from crackgis.raster import open_imagery
+resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100))
+mosaic = open_imagery(glob.glob(sys.argv[1] + "/*.tif"))
+print(sum(mosaic.read(mosaic.grid(), block, 0).valid.sum() for block in mosaic.blocks(mosaic.grid(), 128)))
+"""
+    assert len(write_tiles(tmp_path, SCENE, 30)) > 100
+    assert int(subprocess.check_output([sys.executable, "-c", script, tmp_path])) == 300 * 420
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (5, 9), (128, 129), (3, 400_000)])
+def test_any_size(tmp_path, shape):
+    pixels = np.random.default_rng(0).integers(60, 200, (*shape, 3), np.uint8)
+    found = read_whole(
+        open_imagery(write(tmp_path / "a.tif", pixels)), size=128 if shape[1] < 999 else 4096, halo=4
+    )
+    assert np.array_equal(found.pixels, pixels)
+    assert found.valid.all()
+
+
+@pytest.mark.parametrize(("name", "width"), [("striped.tif", 21_000), ("a.png", 2100), ("a.vrt", 2100)])
+def test_whole_rows_are_decoded_once_and_in_order(tmp_path, monkeypatch, name, width):
+    pixels = np.tile(SCENE, (1, width // 420, 1))
+    if name == "a.png":
+        path = write_photo(tmp_path / name, pixels, grid())
+    else:
+        path = write(tmp_path / name, pixels, driver="VRT" if name == "a.vrt" else None)
+    boxes, read_values = [], reader.read_values
+    monkeypatch.setattr(reader, "read_values", lambda *given: boxes.append(given[2]) or read_values(*given))
+
+    assert np.array_equal(read_whole(open_imagery(path, crs=CRS), size=256).pixels, pixels)
+    decoded = [box for box in boxes if box.shape != (1, 1)]
+    assert [row for box in decoded for row in range(box.top, box.bottom)] == list(range(300))
+
+
+@pytest.mark.parametrize("profile", [JPEG, {"compress": "deflate"}, {"driver": "PNG"}])
+def test_threads_and_pickled_copies_read_the_same(tmp_path, profile):
+    mosaic = open_imagery(write(tmp_path / "a.img", SCENE, **profile))
+    working = mosaic.grid((4, 6))
+    blocks = mosaic.blocks(working, 32)
+    alone = [mosaic.read(working, block, 8).pixels for block in blocks]
+    with pickle.loads(pickle.dumps(mosaic)) as copy, ThreadPoolExecutor(8) as pool:
+        together = list(pool.map(lambda block: copy.read(working, block, 8).pixels, blocks))
+    assert all(map(np.array_equal, alone, together))
+
+
+def test_halos_decode_no_tile_twice(tmp_path, monkeypatch):
+    tiles, decode = [], Tiff.decode
+    monkeypatch.setattr(Tiff, "decode", lambda tiff, *tile: tiles.append(tile) or decode(tiff, *tile))
+    read_whole(open_imagery(write(tmp_path / "a.tif", SCENE, **JPEG)))
+    assert sorted(tiles) == list(np.ndindex(3, 4))
+
+
+def diagonal_road(path, side, pixels, **profile):
+    profile |= {"crs": CRS, "transform": grid(), "tiled": True, "blockxsize": 512, "blockysize": 512}
+    corners = range(0, side - 512, side // 5 // 512 * 512)
+    with rasterio.open(path, "w", "GTiff", side, side, len(pixels), dtype="uint8", **profile) as raster:
+        for corner in corners:
+            raster.write(pixels, window=Window(corner, corner, 420, 300))
+    return [(corner, corner) for corner in corners]
+
+
+@pytest.mark.parametrize(
+    ("opener", "side", "profile"),
+    [
+        (open_imagery, 320_000, JPEG | {"sparse_ok": True}),
+        (open_mask, 320_000, {"sparse_ok": True, "compress": "deflate"}),
+        (open_imagery, 5000, JPEG),
+        (open_imagery, 5000, {"compress": "deflate", "nodata": 255}),
+    ],
+)
+def test_a_diagonal_road_has_only_the_roads_blocks(tmp_path, opener, side, profile):
+    pixels = (
+        np.moveaxis(SCENE, -1, 0) if opener is open_imagery else (SCENE[None, ..., 1] < 85).view(np.uint8)
+    )
+    corners = diagonal_road(tmp_path / "a.tif", side, pixels, **profile)
+    mosaic = opener(tmp_path / "a.tif")
+    assert [(block.row, block.col) for block in mosaic.blocks(mosaic.grid(), 512)] == corners
+
+
+def test_files_far_apart_have_only_their_own_blocks(tmp_path):
+    far = write(
+        tmp_path / "far.tif", SCENE, transform=grid() @ Affine.translation(512 * 20_000, 512 * 20_000)
+    )
+    mosaic = open_imagery([write(tmp_path / "near.tif", SCENE), far])
+    assert [block.row for block in mosaic.blocks(mosaic.grid(), 512)] == [0, 512 * 20_000]
+
+
+def test_the_fingerprint_follows_every_file_and_setting(tmp_path):
+    path = write(tmp_path / "a.vrt", SCENE, driver="VRT")
+    x, y = grid() @ (100, 100)
+    settings = [{}, {"bidx": [3, 2, 1]}, {"crs": "EPSG:32634"}, {"bounds": (x, y, x + 1, y + 1)}]
+    seen = [open_imagery(path, **setting).fingerprint for setting in settings]
+    assert open_imagery(path).fingerprint == seen[0]
+    write(tmp_path / "a.vrt.source.tif", SCENE[::-1])
+    assert len({*seen, open_imagery(path).fingerprint}) == 5
