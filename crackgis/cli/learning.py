@@ -63,8 +63,11 @@ def _take_settings(arguments: dict[str, Any], defaults: TrainingSettings) -> Tra
     type=click.Choice([*_GEOFM_PARTS, "pre-conv"]),
     help="Switch off a part of geofm, or pctc's pre-conv. May be repeated.",
 )
-@click.option("--start", metavar="MODEL", help="Go on training this model.")
+@click.option(
+    "--start", metavar="MODEL", help="Go on training this model, or make fast a new geofm's detail path."
+)
 @click.option("--teacher", metavar="MODEL", help="Learn from this model's predictions as well as the labels.")
+@click.option("--untaught", multiple=True, metavar="NAME", help="A set that the teacher is not run over.")
 @_labels
 @_validation
 @click.option(

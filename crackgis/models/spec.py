@@ -54,7 +54,8 @@ class ModelSpec:
         if not 0 < self.skeleton_low <= self.skeleton_high < 1:
             raise ValueError("its thresholds are out of order")
         block = self.tile + 2 * self.halo
-        if not 0 < self.tile <= block <= _LARGEST_BLOCK_PX or self.tile % 16 or block % 16:
+        in_range = isinstance(block, int) and 0 < self.tile <= block <= _LARGEST_BLOCK_PX
+        if not in_range or self.tile % 16 or block % 16:
             raise ValueError(f"its blocks must be multiples of 16 px, up to {_LARGEST_BLOCK_PX}")
 
     def to_json(self) -> str:

@@ -7,11 +7,14 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from crackgis.training.samples import Sample
-from crackgis.training.targets import distance_to, pruned, ridge, thinned
+from crackgis.training.samples import BACKGROUND, Sample
+from crackgis.training.targets import broad_ridge, closed, distance_to, pruned, ridge, thinned
 
 _DISTANCE_STEPS_PER_PX = 8
+_BACKGROUND_STEP_PX = 4
 _SHARE_NEAR_A_CRACK = 0.6
+_SHARE_NEAR_A_LOOKALIKE = 0.6
+"""Of the crops that are not aimed at a crack."""
 _SHARE_NOT_RESAMPLED = 0.35
 _LARGEST_SCALE = 1.5
 _NARROWEST_LABEL_PX = 4.0
@@ -54,15 +57,18 @@ class CropSource:
 
     @cached_property
     def _targets(self) -> np.ndarray:
-        # Unlike a thin line, the distance to one survives any turn or change of scale.
-        centreline = np.zeros(self.sample.labels.shape, bool)
+        """Four 8-bit layers: the mask, the distance to the centreline, the broad ridge and `labelled`."""
+        sample = self.sample
+        centreline = np.zeros(sample.labels.shape, bool)
         centreline[tuple(self._centreline.T)] = True
-        distance = np.minimum(distance_to(centreline), 255 / _DISTANCE_STEPS_PER_PX) * _DISTANCE_STEPS_PER_PX
-        layers = [self.sample.crack * 255, distance.round(), self.sample.labelled * 255]
-        if self.sample.teaching is not None:
-            layers[0] = (layers[0] + self.sample.teaching.mask) // 2
-            layers.append(self.sample.teaching.skeleton)
-        return np.dstack([layer.astype(np.uint8) for layer in layers])
+        # Unlike a thin line, the distance to one survives any turn or change of scale.
+        distance = np.minimum(distance_to(centreline), 255)
+        mask = (
+            sample.crack * 255 if sample.teaching is None else (sample.crack * 255 + sample.teaching.mask) / 2
+        )
+        broad = broad_ridge(distance, distance_to(~closed(sample.crack)))
+        layers = [mask, distance * _DISTANCE_STEPS_PER_PX, broad * 255, sample.labelled * 255]
+        return np.dstack([np.minimum(layer + 0.5, 255).astype(np.uint8) for layer in layers])
 
     @cached_property
     def _smallest_scale(self) -> float:
@@ -73,10 +79,15 @@ class CropSource:
         return float(np.clip(_NARROWEST_LABEL_PX / label_width, 0.25, 0.7))
 
     @cached_property
-    def _labelled_places(self) -> np.ndarray | None:
-        """Where to aim in an image that is mostly unlabelled."""
-        labelled = self.sample.labelled
-        return np.argwhere(labelled) if 0 < labelled.mean() < 0.5 else None
+    def _background(self) -> np.ndarray:
+        """Places labelled as background, on a coarse grid. The dark, narrow ones come first."""
+        step = _BACKGROUND_STEP_PX
+        grey = cv2.blur(self.sample.image[..., 1], (step, step))[::step, ::step]
+        darkness = cv2.blur(cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, np.ones((3, 3))), (3, 3))
+        darkness[distance_to(self.sample.crack)[::step, ::step] < 4 * step] = 0
+        counted = self.sample.labels[::step, ::step] == BACKGROUND
+        order = np.argsort(darkness[counted], kind="stable")[::-1]
+        return np.argwhere(counted)[order].astype(np.int32) * step
 
     def cut(self, size: int, random: np.random.Generator) -> Crop:
         if random.random() < _SHARE_NOT_RESAMPLED:
@@ -94,21 +105,23 @@ class CropSource:
         else:
             image = _warped(self.sample.image, turn, origin, size, cv2.INTER_CUBIC)
         targets = _warped(self._targets, turn, origin, size).astype(np.float32)
-        mask, distance, labelled, *taught = cv2.split(targets)
-        skeleton = ridge(distance * (scale / _DISTANCE_STEPS_PER_PX))
-        if taught:
-            skeleton = (skeleton + taught[0] / 255) / 2
+        mask, distance, broad, labelled = cv2.split(targets)
+        skeleton = np.maximum(ridge(distance * (scale / _DISTANCE_STEPS_PER_PX)), broad / 255)
+        if self.sample.teaching is not None:
+            skeleton = (skeleton + _warped(self.sample.teaching.skeleton, turn, origin, size) / 255) / 2
         return Crop(image.astype(np.float32), mask / 255, skeleton, labelled / 255)
 
     def _centre(self, span: float, random: np.random.Generator) -> np.ndarray:
         """A whole pixel, as (x, y), around which a crop `span` wide lies mostly inside the image."""
         shape = np.array(self.sample.labels.shape)
-        near_a_crack = len(self._centreline) and random.random() < _SHARE_NEAR_A_CRACK
-        places = self._centreline if near_a_crack else self._labelled_places
-        if places is None:
-            centre = random.random(2) * shape
+        if len(self._centreline) and random.random() < _SHARE_NEAR_A_CRACK:
+            places = self._centreline
+        elif random.random() < _SHARE_NEAR_A_LOOKALIKE:
+            places = self._background[: 1 + len(self._background) // 100]
         else:
-            centre = places[random.integers(len(places))] + random.uniform(-0.4, 0.4, 2) * span
+            places = self._background
+        aim = places[random.integers(len(places))] if len(places) else shape / 2
+        centre = aim + random.uniform(-0.4, 0.4, 2) * span
         margin = np.minimum(0.45 * span, shape / 2)
         return np.clip(centre, margin, shape - margin).round()[::-1]
 

@@ -1,8 +1,9 @@
 """Opening the data sets that a user names."""
 
 import logging
+import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -66,12 +67,9 @@ def open_for_training(
     training = open_datasets(paths, labels, gsd_range_mm)
     require_cracks(training)
 
-    names = [_without_split(dataset.name) for dataset in training]
-    for name, weight in weights.items():
-        if name not in names or not 0 < weight < float("inf"):
-            raise CrackgisError(
-                f"Cannot weight {name} by {weight}. Weight one of {', '.join(names)} above 0."
-            )
+    _require_names(weights, training)
+    if not all(0 < weight < math.inf for weight in weights.values()):
+        raise CrackgisError("A set's weight is not a number above 0. To drop a set, leave it out.")
 
     def weighted(datasets: list[Dataset]) -> list[Dataset]:
         return [replace(dataset, weight=weights.get(_without_split(dataset.name), 1)) for dataset in datasets]
@@ -79,6 +77,18 @@ def open_for_training(
     if validation:
         return weighted(training), weighted(open_datasets(validation, (), gsd_range_mm))
     return _holding_out(weighted(training))
+
+
+def without_teacher(datasets: list[Dataset], names: Sequence[str]) -> list[Dataset]:
+    _require_names(names, datasets)
+    return [replace(dataset, is_taught=_without_split(dataset.name) not in names) for dataset in datasets]
+
+
+def _require_names(names: Iterable[str], datasets: list[Dataset]) -> None:
+    known = [_without_split(dataset.name) for dataset in datasets]
+    for name in names:
+        if name not in known:
+            raise CrackgisError(f"No training set is named {name}. Name one of {', '.join(known)}.")
 
 
 def require_cracks(datasets: Sequence[Dataset]) -> None:

@@ -66,7 +66,7 @@ def _decoded(path: Path, flags: int) -> np.ndarray:
 
 def _mask_values(path: Path) -> np.ndarray:
     """The brightest channel, so that cracks may be drawn in any colour."""
-    values = np.maximum.reduce(cv2.split(_decoded(path, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)))
+    values = np.maximum.reduce(cv2.split(_decoded(path, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)))
     return values if values.dtype.kind == "u" else (values >= 0.5).astype(np.uint8)
 
 

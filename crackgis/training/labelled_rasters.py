@@ -16,9 +16,9 @@ def read_labelled_raster(image: Path, labels: Path, gsd_range_mm: tuple[float, f
     """One sample for each block that holds labels, read as `process` and `vectorize` would read them."""
     samples = []
     with open_imagery(image) as imagery, open_mask(labels) as mask:
-        in_image_pixels = ~imagery.transform * mask.transform
-        corners = np.array([(0, 0), (mask.width, 0), (0, mask.height)])
-        offsets = np.array([in_image_pixels * corner for corner in corners]) - corners
+        corners = np.array([[0, mask.width, 0], [0, 0, mask.height], [1, 1, 1]])
+        from_image, from_mask = (np.reshape(each.transform, (3, 3)) for each in (imagery, mask))
+        offsets = np.linalg.solve(from_image, from_mask @ corners) - corners
         if mask.crs != imagery.crs or np.abs(offsets).max() > 0.5:
             raise CrackgisError(
                 f"{labels} is not on the grid of {image}. Give it the same CRS, origin and pixels."

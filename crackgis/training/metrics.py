@@ -114,7 +114,7 @@ def score_image(sample: Sample, maps: Maps, centreline: np.ndarray) -> ImageScor
     bins = reliability(maps.mask[counted], true[counted])
     figures = overlap_scores(predicted[counted], true[counted]) | {
         "skel_dice": overlap_scores(centreline[counted], skeleton_target)["dice"],
-        "skel_dice_thinned_mask": overlap_scores(thinned_mask[counted], skeleton_target)["dice"],
+        "skel_dice_thinned_mask": overlap_scores(pruned(thinned_mask)[counted], skeleton_target)["dice"],
         "cl_dice": _harmonic_mean(
             _share(thinned_mask & counted, inside=true), _share(true_line & counted, inside=predicted)
         ),

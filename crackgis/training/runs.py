@@ -42,7 +42,7 @@ def run_training(
     """Train, tune on the held-out sets, and write the model to `out`."""
     device = torch_devices(resolve_device(settings.device))[0]
     torch.manual_seed(settings.seed)
-    network = (load_network(start) if start else build_network(spec, pretrained=True)).to(device)
+    network = _starting_network(spec, start).to(device)
     if state.weights:
         _resume(network, state, checkpoint)
     if teacher:
@@ -86,6 +86,15 @@ def run_training(
     return trained
 
 
+def _starting_network(spec: ModelSpec, start: Model | None) -> Network:
+    if start and start.spec.arch == spec.arch:
+        return load_network(start)
+    network = build_network(spec, pretrained=start is None)
+    if start and isinstance(network, GeoFM):
+        network.detail = load_network(start)
+    return network
+
+
 def _resume(network: Network, state: RunState, checkpoint: Path | None) -> None:
     try:
         network.load_trained_state(state.weights)
@@ -102,7 +111,7 @@ def _taught(datasets: Sequence[Dataset], teacher: Model, device: str, progress: 
         for dataset in datasets:
             samples = list(dataset.samples)
             for index, sample in enumerate(samples):
-                if sample.crack.any():
+                if dataset.is_taught and sample.crack.any():
                     samples[index] = replace(
                         sample, teaching=predict_whole(predictor, teacher.spec, sample.image)
                     )

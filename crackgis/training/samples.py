@@ -36,3 +36,5 @@ class Dataset:
     samples: Sequence[Sample]
     weight: float = 1.0
     """Multiplies the set's share of the training crops."""
+    is_taught: bool = True
+    """Whether a teacher, if there is one, is run over this set."""

@@ -11,14 +11,18 @@ _SQUARE = np.ones((3, 3), np.uint8)
 _MARGIN_PX = 16
 
 
+def closed(mask: np.ndarray) -> np.ndarray:
+    """The mask without the pinholes and gaps that labellers leave."""
+    return cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_CLOSE, disk(CLOSING_RADIUS_PX)) > 0
+
+
 def thinned(mask: np.ndarray) -> np.ndarray:
-    """The mask's one-pixel centreline, after closing the pinholes and gaps that labellers leave."""
+    """The closed mask's one-pixel centreline."""
     if not mask.any():
         return np.zeros(mask.shape, bool)
     # Without the margin, a crack that leaves the image would stop short of its edge, or fork there.
-    padded = np.pad(mask.astype(np.uint8), _MARGIN_PX, mode="edge")
-    closed = cv2.morphologyEx(padded, cv2.MORPH_CLOSE, disk(CLOSING_RADIUS_PX))
-    return skeletonize(closed > 0)[_MARGIN_PX:-_MARGIN_PX, _MARGIN_PX:-_MARGIN_PX]
+    padded = np.pad(mask, _MARGIN_PX, mode="edge")
+    return skeletonize(closed(padded))[_MARGIN_PX:-_MARGIN_PX, _MARGIN_PX:-_MARGIN_PX]
 
 
 def pruned(centreline: np.ndarray) -> np.ndarray:
@@ -50,3 +54,12 @@ def distance_to(pixels: np.ndarray) -> np.ndarray:
 def ridge(distance: np.ndarray) -> np.ndarray:
     """The skeleton head's target: 1 on the centreline, and a half at 1.7 px to either side."""
     return np.exp(-0.25 * np.square(np.minimum(distance, 8)))
+
+
+def broad_ridge(distance: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    """A ridge that fills about the middle half of a crack, given each pixel's `depth` inside it.
+
+    The centre of a wide crack cannot be placed to a pixel. Taught only the thin ridge, a network hedges,
+    and the most severe cracks get the faintest centrelines.
+    """
+    return ridge(3.7 * distance / np.maximum(distance + depth, 1)) * (depth > 0)

@@ -1,7 +1,7 @@
 """`crackgis train`: one trainer for every architecture."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from crackgis.models import Model, ModelSpec, load_model
 from crackgis.models.devices import require_torch
 from crackgis.outputs import StrPath, replacing
 from crackgis.progress import Progress, silent
-from crackgis.training.datasets import Paths, as_paths, open_for_training
+from crackgis.training.datasets import Paths, as_paths, open_for_training, without_teacher
 from crackgis.training.settings import TrainingSettings
 
 _TILES_PX = {"geofm": 384, "pctc": 192}
@@ -45,6 +45,7 @@ def train(
     options: Mapping[str, Any] | None = None,
     start: StrPath | None = None,
     teacher: StrPath | None = None,
+    untaught: Sequence[str] = (),
     labels: Paths = (),
     validation: Paths = (),
     weights: Mapping[str, float] | None = None,
@@ -55,8 +56,9 @@ def train(
 ) -> Training:
     """Train a new model of `arch` (by default `fast`), or go on training the model `start`.
 
-    `options` are the architecture's own, and `weights` multiply named sets' shares of the crops. Until it
-    ends, the run keeps a checkpoint beside `out`, from which `resume` carries on.
+    A new `geofm` may start from a `fast` model, which becomes its detail path. `options` are the
+    architecture's own, `weights` multiply named sets' shares of the crops, and `untaught` names sets that
+    the teacher is not run over. Until it ends, the run keeps a checkpoint beside `out`, for `resume`.
     """
     require_torch("Training")
     first, mentor = (load_model(name) if name else None for name in (start, teacher))
@@ -67,6 +69,7 @@ def train(
     inputs = [*as_paths(datasets), *as_paths(labels), *(model.path for model in (first, mentor) if model)]
     with replacing(out, overwrite=overwrite, inputs=inputs) as draft:
         training, held_out = open_for_training(datasets, labels, validation, weights or {}, spec.gsd_range_mm)
+        training = without_teacher(training, untaught)
 
         from crackgis.training.checkpoint import RunState
         from crackgis.training.runs import run_training
@@ -88,12 +91,16 @@ def train(
 
 
 def _spec(arch: str | None, options: dict[str, Any], start: Model | None) -> ModelSpec:
-    if start:
+    as_detail_path = start and (start.spec.arch, arch) == ("fast", "geofm") and options.get("detail", True)
+    if start and not as_detail_path:
         if options or arch not in (None, start.spec.arch):
             raise CrackgisError(f"{start.name} sets the architecture. Leave out --arch and its options.")
         return start.spec
     arch = arch or "fast"
     try:
-        return ModelSpec(arch, tile=_TILES_PX.get(arch, ModelSpec.tile), options=options)
+        spec = ModelSpec(arch, tile=_TILES_PX.get(arch, ModelSpec.tile), options=options)
     except ValueError as error:
         raise CrackgisError(f"Cannot train: {error}. See crackgis train --help.") from error
+    return (
+        replace(spec, training_sets=start.spec.training_sets, history=start.spec.history) if start else spec
+    )

@@ -17,7 +17,7 @@ from crackgis.training.targets import thinned
 from crackgis.training.whole_images import centreline_of, predict_whole
 
 _MEGAPIXELS_A_SET = 3.0
-_THRESHOLDS = [(low, high) for low in (0.2, 0.3, 0.4) for high in (0.5, 0.6, 0.7)]
+_THRESHOLDS = [(low, round(high, 2)) for low in (0.2, 0.3, 0.4, 0.5, 0.6) for high in (low + 0.15, low + 0.3)]
 _COST_OF_LENGTH_ERROR = 0.1
 
 

@@ -25,12 +25,20 @@ def paint(crop: Crop, pen: Pen) -> None:
     grey = cv2.cvtColor(crop.image, cv2.COLOR_RGB2GRAY)
     relief = np.minimum(grey / (grey.mean() + 1), 1.1) - 1
     show_through = np.maximum(blurred(crop.mask, 1.5), pen.between(0.15, 0.8))
+    if pen.chance(0.3):  # Thick paint splits from side to side over sound pavement.
+        splits = band(
+            repeating(along + pen.between(1, 4) * pen.noise(4), pen.between(40, 150)), pen.between(1, 2.5)
+        )
+        colour = colour * (1 - pen.between(0.2, 0.6) * splits)[..., None]
     crop.tint(alpha, (1 + relief * show_through)[..., None] * colour)
 
 
 def sawn_joint(crop: Crop, pen: Pen) -> None:
     along, across = pen.axes()
     width = pen.log_between(0.8, 7)
+    if pen.chance(0.4):  # Chipped edges, on a line that is still dead straight.
+        across = np.abs(across) - pen.between(0.1, 0.3) * width * np.maximum(pen.noise(2), 0) ** 2
+        across = np.maximum(across, 0)
     alpha = band(across, width)
     if pen.chance(0.35):
         alpha = np.maximum(alpha, band(along, width))
@@ -38,6 +46,18 @@ def sawn_joint(crop: Crop, pen: Pen) -> None:
         crop.image *= (1 + pen.between(-0.2, 0.2) * inside(across))[..., None]
     darkness = pen.between(0.25, 0.85) * (1 + pen.between(0, 0.15) * pen.noise(2))
     crop.tint(alpha * np.clip(darkness, 0, 1), pen.colour(5, 35))
+
+
+def grooves(crop: Crop, pen: Pen) -> None:
+    """Parallel lines, clean or broken: tining, milling, or the seams that formwork leaves."""
+    across = pen.axes()[1] + pen.between(0, 0.7) * pen.noise(2)
+    period = pen.log_between(6, 90)
+    width = min(pen.log_between(1, 4), period / 4)
+    darkness = np.clip(pen.between(0.15, 0.65) * (1 + pen.between(0, 0.7) * pen.noise(2)), 0, 0.9)
+    crop.tint(band(repeating(across, period), width) * darkness, pen.colour(5, 35))
+    crop.tint(
+        band(repeating(across + width, period), width) * darkness * pen.between(0, 0.6), pen.colour(200, 250)
+    )
 
 
 def block_paving(crop: Crop, pen: Pen) -> None:
@@ -64,12 +84,12 @@ def ironwork(crop: Crop, pen: Pen) -> None:
     along = along - pen.between(0, radius)
     depth = radius - (np.hypot(along, across) if pen.chance(0.65) else np.maximum(abs(along), abs(across)))
     pitch = pen.log_between(5, 22)
-    grooves = band(repeating(depth if pen.chance(0.3) else along, pitch), pitch * pen.between(0.15, 0.5))
+    recesses = band(repeating(depth if pen.chance(0.3) else along, pitch), pitch * pen.between(0.15, 0.5))
     if pen.chance(0.5):
-        grooves = np.maximum(grooves, band(repeating(across, pitch), pitch * 0.25))
+        recesses = np.maximum(recesses, band(repeating(across, pitch), pitch * 0.25))
     frame = pen.between(4, 18)
-    grooves = np.maximum(grooves * inside(depth - frame - 3), band(depth - frame, pen.between(1, 4)))
-    crop.cover(inside(depth), _surface(pen, pen.colour(45, 140, 0.08), grooves))
+    recesses = np.maximum(recesses * inside(depth - frame - 3), band(depth - frame, pen.between(1, 4)))
+    crop.cover(inside(depth), _surface(pen, pen.colour(45, 140, 0.08), recesses))
     crop.cover(band(depth, pen.between(1, 4)) * pen.between(0, 0.8), pen.colour(5, 40))
 
 
@@ -126,19 +146,20 @@ def cast_shadow(crop: Crop, pen: Pen) -> None:
     crop.image *= 1 - blurred(alpha, pen.log_between(0.6, 4))[..., None] * (1 - light)
 
 
-def _surface(pen: Pen, colour: np.ndarray, grooves: np.ndarray) -> np.ndarray:
+def _surface(pen: Pen, colour: np.ndarray, recesses: np.ndarray) -> np.ndarray:
     texture = 1 + pen.between(0.01, 0.07) * pen.noise(0) + pen.between(0.01, 0.06) * pen.noise(4)
-    return (texture * (1 - pen.between(0.3, 0.85) * grooves))[..., None] * colour
+    return (texture * (1 - pen.between(0.3, 0.85) * recesses))[..., None] * colour
 
 
 OBJECT_SHARES = {
-    paint: 0.27,
-    sawn_joint: 0.22,
-    wire: 0.12,
-    kerb: 0.09,
-    ironwork: 0.1,
+    paint: 0.24,
+    grooves: 0.09,
+    sawn_joint: 0.2,
+    wire: 0.11,
+    kerb: 0.08,
+    ironwork: 0.09,
     vehicle: 0.07,
     block_paving: 0.03,
     sealant: 0.04,
-    missing_data: 0.06,
+    missing_data: 0.05,
 }

@@ -4,7 +4,7 @@ import numpy as np
 
 from crackgis.training.augment.pen import Pen, blurred, inside
 from crackgis.training.crops import Crop
-from crackgis.training.targets import distance_to, ridge
+from crackgis.training.targets import broad_ridge, distance_to, ridge
 
 
 def pavement(pen: Pen) -> Crop:
@@ -27,12 +27,13 @@ def crack(crop: Crop, pen: Pen) -> None:
     line = pen.stroke(paths)
     distance = distance_to(line > 0.6)
 
-    typical_width = pen.log_between(0.7, 4) if pen.chance(0.8) else pen.between(4, 13)
+    typical_width = pen.log_between(0.7, 4) if pen.chance(0.8) else pen.log_between(4, 20)
     width = typical_width * np.exp(pen.between(0.05, 0.3) * pen.noise(8) + pen.between(0, 0.2) * pen.noise(1))
     opening = np.maximum(inside(width / 2 - distance), line * 0.8) * np.minimum(width, 1)
     darkness = pen.between(0.3, 0.85) * (1 + pen.between(0, 0.25) * pen.noise(2))
     if pen.chance(0.2):  # Dust or damp along the edges.
         crop.image *= (1 + pen.between(-0.2, 0.3) * ridge(distance / (1 + typical_width)))[..., None]
     crop.image *= 1 - np.clip(blurred(opening, pen.between(0.3, 0.8)) * darkness, 0, 0.95)[..., None]
-    crop.mask = np.maximum(crop.mask, inside(width / 2 + 0.8 - distance))
-    crop.skeleton = np.maximum(crop.skeleton, ridge(distance))
+    depth = width / 2 + 0.8 - distance
+    crop.mask = np.maximum(crop.mask, inside(depth))
+    crop.skeleton = np.maximum.reduce([crop.skeleton, ridge(distance), broad_ridge(distance, depth)])

@@ -1,0 +1,122 @@
+import hashlib
+import json
+import logging
+import pickle
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+
+from crackgis import CrackgisError
+from crackgis.models import devices, load_model
+
+FAST = load_model("fast")
+
+
+def altered(path, tensors=None, **fields):
+    spec = json.loads(FAST.spec.to_json()) | fields
+    save_file(FAST.tensors() | (tensors or {}), path, {"crackgis": json.dumps(spec)})
+    return path
+
+
+def test_the_default_model_runs_without_importing_torch():
+    script = (
+        "import sys, numpy, crackgis.models, crackgis.training.evaluation\n"
+        "crackgis.models.load_model('fast').predictor('cpu')(numpy.zeros((20, 20, 3), 'uint8'))\n"
+        "sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_model_survives_pickling_and_knows_its_hash():
+    assert pickle.loads(pickle.dumps(FAST)) == FAST
+    assert FAST.sha256 == hashlib.sha256(FAST.path.read_bytes()).hexdigest()
+
+
+def test_a_pickle_is_refused_and_never_run(tmp_path):
+    class MakesAFolder:
+        def __reduce__(self):
+            return (tmp_path / "ran").mkdir, ()
+
+    (tmp_path / "model.pt").write_bytes(pickle.dumps(MakesAFolder()))
+    with pytest.raises(CrackgisError, match="not a usable crackgis model"):
+        load_model(tmp_path / "model.pt")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_missing_truncated_and_foreign_files_are_named(tmp_path):
+    (tmp_path / "cut").write_bytes(FAST.path.read_bytes()[:100_000])
+    save_file({"weight": np.zeros(3)}, tmp_path / "foreign")
+    for name in ("missing", "cut", "foreign"):
+        with pytest.raises(CrackgisError, match=name):
+            load_model(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"format_version": 2},
+        {"arch": "unet"},
+        {"tile": 1000},
+        {"tile": 1024.0},
+        {"tile": 2**20},
+        {"halo": -16},
+        {"skeleton_low": 0.99},
+        {"gsd_range_mm": [10, 1]},
+        {"error_calibration": [1]},
+        {"arch": "geofm", "options": {"backbone": "hf-hub:someone/else"}},
+        {"surprise": 1},
+    ],
+    ids=str,
+)
+def test_an_impossible_spec_is_refused(tmp_path, fields):
+    with pytest.raises(CrackgisError, match="not a usable crackgis model"):
+        load_model(altered(tmp_path / "model", **fields))
+
+
+def test_a_damaged_graph_is_refused(tmp_path):
+    model = load_model(altered(tmp_path / "model", {"onnx_graph": np.arange(99, dtype=np.uint8)}))
+    with pytest.raises(CrackgisError, match="not a usable crackgis model"):
+        model.predictor("cpu")
+
+
+def test_a_graph_may_not_read_other_files(tmp_path, monkeypatch):
+    onnx = pytest.importorskip("onnx")
+    monkeypatch.chdir(tmp_path)
+    graph = onnx.load_from_string(FAST.tensors()["onnx_graph"].tobytes())
+    onnx.save(graph, "split.onnx", save_as_external_data=True, location="other.bin")
+    model = load_model(altered(tmp_path / "model", {"onnx_graph": np.fromfile("split.onnx", np.uint8)}))
+    with pytest.raises(CrackgisError, match="refers to other files"):
+        model.predictor("cpu")
+
+
+def test_a_file_replaced_during_a_run_is_noticed(tmp_path):
+    model = load_model(shutil.copy(FAST.path, tmp_path / "model"))
+    altered(tmp_path / "model", tile=256)
+    with pytest.raises(CrackgisError, match="changed while it was in use"):
+        model.predictor("cpu")
+
+
+def test_auto_says_when_a_gpu_goes_unused_for_want_of_torch(monkeypatch):
+    said = []
+    monkeypatch.setattr(
+        logging.getLogger(devices.__name__), "warning", lambda text, *a: said.append(text % a)
+    )
+    monkeypatch.setattr(devices, "find_spec", lambda name: None)
+    monkeypatch.setattr(shutil, "which", lambda name: None)
+    assert (devices.resolve_device("auto"), said) == ("cpu", [])
+    monkeypatch.setattr(shutil, "which", lambda name: name)
+    assert devices.resolve_device("auto") == "cpu"
+    assert len(said) == 1
+    assert "torch extra" in said[0]
+    with pytest.raises(CrackgisError, match="torch extra"):
+        FAST.predictor("cuda")
+
+
+@pytest.mark.parametrize("device", ["gpu", "cuda:x", "cuda:99", ""])
+def test_a_device_that_is_not_there_is_refused(device):
+    with pytest.raises(CrackgisError):
+        FAST.predictor(device)

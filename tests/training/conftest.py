@@ -1,0 +1,3 @@
+from tests.models.fixtures import backbone_folder, random_backbones
+
+__all__ = ["backbone_folder", "random_backbones"]

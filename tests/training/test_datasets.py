@@ -1,0 +1,116 @@
+import cv2
+import numpy as np
+import pytest
+import rasterio
+
+from crackgis import CrackgisError
+from crackgis.training.datasets import open_datasets, open_for_training
+from crackgis.training.samples import UNLABELLED
+from tests.models.fixtures import cracked_photo, write_photos
+from tests.scenes import grid, write_raster
+
+RANGE_MM = (1, 10)
+IMAGE, MASK = cracked_photo(0)
+
+
+def only_sample(path, labels=()):
+    (dataset,) = open_datasets(path, labels, RANGE_MM)
+    (sample,) = dataset.samples
+    return sample
+
+
+@pytest.fixture
+def folder(tmp_path):
+    folder = write_photos(tmp_path / "set", [0])
+    (folder / "masks" / "photo00.png").unlink()
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("suffix", "pixels"),
+    [
+        (".png", MASK),
+        (".PNG", MASK // 255),
+        (".png", MASK // 255 * 2),
+        (".JPG", MASK),
+        (".png", MASK.astype(np.uint16) * 257),
+        (".png", np.dstack([0 * MASK, 0 * MASK, MASK // 2])),
+        (".tif", MASK.astype(np.float32) / 255),
+    ],
+    ids=["255", "1", "class 2", "jpeg", "16 bits", "red", "float"],
+)
+def test_masks_as_users_save_them_are_the_same(folder, suffix, pixels):
+    (folder / "masks" / f"photo00{suffix}").write_bytes(cv2.imencode(suffix, pixels)[1])
+    assert np.array_equal(only_sample(folder).labels, MASK // 255)
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+def test_a_palette_mask_is_the_same(folder):
+    with rasterio.open(
+        folder / "masks" / "photo00.png", "w", "PNG", *MASK.shape[::-1], 1, dtype="uint8"
+    ) as file:
+        file.write(MASK // 255, 1)
+        file.write_colormap(1, {0: (0, 0, 0), 1: (128, 0, 0)})
+    assert np.array_equal(only_sample(folder).labels, MASK // 255)
+
+
+def test_255_beside_0_and_1_is_unlabelled(folder):
+    labels = MASK // 255
+    labels[:, 100:] = UNLABELLED
+    cv2.imwrite(str(folder / "masks" / "photo00.png"), labels)
+    assert np.array_equal(only_sample(folder).labels, labels)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (None, "no pictures"),
+        (b"", "Cannot read"),
+        (cv2.imencode(".png", MASK[1:])[1], "same size"),
+        (cv2.imencode(".png", 255 - MASK)[1], "white on black"),
+        (cv2.imencode(".png", 0 * MASK)[1], "No crack is labelled"),
+    ],
+    ids=["none", "empty", "size", "inverted", "blank"],
+)
+def test_a_bad_mask_is_named(folder, content, message):
+    if content is not None:
+        (folder / "masks" / "photo00.png").write_bytes(content)
+    with pytest.raises(CrackgisError, match=message):
+        open_for_training(folder, (), (), {}, RANGE_MM)
+
+
+def test_an_image_without_a_mask_is_named(tmp_path):
+    folder = write_photos(tmp_path, [0, 1])
+    (folder / "masks" / "photo01.png").unlink()
+    with pytest.raises(CrackgisError, match=r"photo01\.png has no mask"):
+        open_datasets(folder, (), RANGE_MM)
+
+
+def test_a_raster_and_its_labels_are_read_with_nodata_unlabelled(tmp_path):
+    labels = MASK // 255
+    labels[:, 100:] = UNLABELLED
+    image = write_raster(tmp_path / "ortho.tif", IMAGE)
+    sample = only_sample(image, write_raster(tmp_path / "labels.tif", labels, nodata=UNLABELLED))
+    assert np.array_equal(sample.image, IMAGE)
+    assert np.array_equal(sample.labels, labels)
+    assert sample.gsd_mm == pytest.approx(3, rel=0.01)
+
+    shifted = write_raster(tmp_path / "shifted.tif", labels, transform=grid(0.0031))
+    with pytest.raises(CrackgisError, match="not on the grid"):
+        only_sample(image, shifted)
+    with pytest.raises(CrackgisError, match="--labels"):
+        only_sample(image)
+
+
+def test_validation_comes_from_val_or_else_from_the_last_tenth(tmp_path):
+    def names(path, **weights):
+        splits = open_for_training(path, (), (), weights, RANGE_MM)
+        return [(each.name, each.weight, [sample.name[-2:] for sample in each.samples]) for (each,) in splits]
+
+    write_photos(tmp_path / "roads" / "train", [1, 2])
+    write_photos(tmp_path / "roads" / "val", [3])
+    assert names(tmp_path / "roads", roads=2) == [("roads/train", 2, ["01", "02"]), ("roads/val", 2, ["03"])]
+    training, validation = names(write_photos(tmp_path / "flat", range(10)))
+    assert (len(training[2]), validation[2]) == (9, ["09"])
+    with pytest.raises(CrackgisError, match="No training set is named raods"):
+        names(tmp_path / "roads", raods=2)

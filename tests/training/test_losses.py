@@ -1,0 +1,66 @@
+"""Each loss against a value worked out by hand."""
+
+from math import exp, log
+
+import pytest
+
+torch = pytest.importorskip("torch")
+
+from crackgis.training import losses  # noqa: E402
+
+PREDICTED = torch.tensor([0.8, 0.4, 0.1])
+TRUE = torch.tensor([1.0, 0.0, 0.0])
+ALL = torch.ones(3)
+
+
+def test_dice():
+    assert losses.dice_loss(PREDICTED, TRUE, ALL) == pytest.approx(1 - 1.6 / 2.3, abs=1e-5)
+
+
+def test_cross_entropy_is_pytorchs_even_for_extreme_logits():
+    logits, target = torch.tensor([-200.0, -3, 0, 5, 70, 200]), torch.tensor([1, 0.3, 1, 0, 0, 1])
+    expected = torch.nn.functional.binary_cross_entropy_with_logits(logits, target)
+    assert losses.cross_entropy(logits, target, torch.ones(6)) == pytest.approx(expected.item())
+
+
+def test_uncertainty_attenuates_cross_entropy_as_in_equation_20():
+    expected = (-log(0.8) - exp(-1) * log(0.6) + 1 - exp(2) * log(0.9) - 2) / 2 / 3
+    loss = losses.attenuated_cross_entropy(PREDICTED.logit(), torch.tensor([0.0, 1, -2]), TRUE, ALL)
+    assert loss == pytest.approx(expected, abs=1e-5)
+    assert losses.bounded(torch.tensor([-1e9, 1e9])).tolist() == list(losses.LOG_VARIANCE_RANGE)
+
+
+def test_focal():
+    expected = -(0.2**0.25 * log(0.8) + 0.4**0.25 * log(0.6) + 0.1**0.25 * log(0.9)) / 3
+    assert losses.focal_loss(PREDICTED.logit(), TRUE, ALL) == pytest.approx(expected, abs=1e-5)
+
+
+def test_consistency_is_equation_23():
+    skeleton = torch.tensor([0.9, 0.2, 0.6])
+    expected = 1 - 2 * (0.72 + 0.08 + 0.06) / (1.7 + 0.8 + 0.1)
+    assert losses.consistency_loss(PREDICTED, skeleton, ALL) == pytest.approx(expected, abs=1e-5)
+
+
+def test_cl_dice_forgives_width_and_not_a_break():
+    line, broad, broken = torch.zeros(3, 1, 9, 20)
+    line[:, 4], broad[:, 3:6], broken[:, 4, :10] = 1, 1, 1
+    assert torch.equal(losses.soft_skeleton(broad), line)
+    assert losses.cl_dice_loss(broad, line, torch.ones_like(line)) == pytest.approx(0, abs=1e-5)
+    # Precision 1 and recall a half.
+    assert losses.cl_dice_loss(broken, line, torch.ones_like(line)) == pytest.approx(1 / 3, abs=1e-5)
+
+
+def test_ridge_dice_is_least_at_the_graded_target():
+    ridge = torch.tensor([0.4, 1, 0.4])
+    assert losses.ridge_dice_loss(ridge, ridge, ALL) == pytest.approx(0, abs=1e-6)
+    assert losses.ridge_dice_loss(ALL, ridge, ALL) == pytest.approx(1 - 3.6 / 4.32, abs=1e-5)
+
+
+@pytest.mark.parametrize("mask", ["bce", "attenuated", "focal"])
+def test_unlabelled_pixels_teach_nothing(mask):
+    torch.manual_seed(0)
+    logits, targets = torch.randn(2, 3, 8, 24, requires_grad=True), torch.rand(2, 3, 8, 24)
+    targets[:, 2] = torch.arange(24) < 12
+    losses.Objective(mask, consistency_weight=1)(logits, targets).backward()
+    assert logits.grad[..., 12:].abs().max() == 0
+    assert logits.grad[..., :12].abs().min() > 0
