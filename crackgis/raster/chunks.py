@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from cachetools import LRUCache
+from rasterio.errors import RasterioError
 
 from crackgis.errors import CrackgisError
 
@@ -45,6 +46,8 @@ class Spool:
                 self._file.write(rows.tobytes())
                 self._rows += len(rows)
             self._file.flush()
+        except RasterioError:  # also an OSError, but about the raster
+            raise
         except OSError as error:
             raise CrackgisError(
                 f"No room in {tempfile.gettempdir()} to unpack a wide striped raster ({error.strerror}); "

@@ -28,12 +28,19 @@ def read_values(dataset: DatasetReader, bands: Bands, box: Box) -> tuple[np.ndar
     dataset.read(indexes, window=window, out=values.transpose(2, 0, 1))
     valid = dataset.read_masks(1, window=window) > 0 if bands.source.has_mask else None
     if bands.alpha:
-        # Half, because lossy compression leaves noise in alpha too.
-        opaque = values[..., -1] > (0.5 if values.dtype.kind == "f" else 127)
+        opaque = _opaque(values[..., -1])
         quick = len(indexes) == 4 and values.dtype in (np.uint8, np.uint16)
         values = cv2.cvtColor(values, cv2.COLOR_RGBA2RGB) if quick else values[..., :-1].copy()
         valid = both(valid, opaque)
     return values, valid
+
+
+def _opaque(alpha: np.ndarray) -> np.ndarray:
+    """Over half, because JPEG leaves noise in alpha too. But near infrared is often tagged as alpha."""
+    full = 1 if alpha.dtype.kind == "f" else 255
+    sample = alpha[::4, ::4]
+    midtones = np.count_nonzero((sample > full / 32) & (sample < full * 7 / 8))
+    return alpha > (0 if midtones > np.count_nonzero(sample) / 2 else alpha.dtype.type(full / 2))
 
 
 def both(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:

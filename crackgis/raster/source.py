@@ -64,7 +64,7 @@ def describe(path: Path) -> Source:
         compression = dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", dataset.driver)
         bits = dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS")
         return Source(
-            path=path,
+            path=path.absolute(),  # a copy may be read from another working directory
             files=tuple(dict.fromkeys(file.absolute() for file in files)),
             driver=dataset.driver,
             width=dataset.width,

@@ -33,6 +33,7 @@ EXACT = {
     "float.tif": (SCENE / np.float32(255), {}),
     "double to 255.tif": (SCENE.astype(float), {}),
     "near infrared.tif": (np.dstack([SCENE, GREY // 9]), {"photometric": "rgb", "alpha": "unspecified"}),
+    "near infrared tagged as alpha.tif": (np.dstack([SCENE, GREY]), {"photometric": "rgb", "alpha": "yes"}),
     "bgr.tif": (SCENE[..., ::-1], {"colours": "blue green red"}),
 }
 

@@ -7,7 +7,7 @@ import rasterio
 import shapely
 
 from crackgis import CrackgisError
-from crackgis.raster import open_imagery, open_mask
+from crackgis.raster import open_imagery, open_mask, reader
 from tests.raster.rasters import JPEG, TILED, pavement, read_whole, write, write_photo
 from tests.scenes import CRS, grid
 
@@ -141,3 +141,13 @@ def test_a_vrt_may_draw_only_on_local_files(tmp_path, refusal):
 def test_a_vrt_that_draws_on_itself(tmp_path, refusal):
     virtual(tmp_path / "b.vrt", 99, "a.vrt")
     assert "a.vrt" in refusal(virtual(tmp_path / "a.vrt", 99, "b.vrt"))
+
+
+def test_a_wide_stream_cut_short_is_not_taken_for_a_full_disk(tmp_path, refusal):
+    path = write_photo(tmp_path / "a.png", np.tile(SCENE[:260, :, 1], (1, 50)), grid())
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            reader, "_SMALL_STREAM_PIXELS", 0
+        )  # as for a large one, whose end is not looked at first
+        assert "a.png is truncated" in refusal(path, crs=CRS)
