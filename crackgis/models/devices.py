@@ -1,6 +1,7 @@
 """Choosing a device, without importing torch unless it is needed."""
 
 import logging
+import platform
 import re
 import shutil
 from importlib.util import find_spec
@@ -14,7 +15,7 @@ _INSTALL_TORCH = "Install crackgis with its torch extra"
 
 def resolve_device(device: str) -> str:
     """Check a device's name, and settle `auto` as `cpu` or `cuda`."""
-    if not re.fullmatch(r"auto|cpu|torch-cpu|cuda(:[0-9]+)?", device):
+    if not re.fullmatch(r"auto|cpu|onnx-cpu|torch-cpu|cuda(:[0-9]+)?", device):
         raise CrackgisError(f"There is no device {device!r}. Give auto, cpu, cuda or cuda:N.")
     if device != "auto":
         return device
@@ -29,6 +30,10 @@ def resolve_device(device: str) -> str:
         logger.warning("Running on the CPU: this build of PyTorch cannot use the NVIDIA GPU.")
         return "cpu"
     return "cuda"
+
+
+def suits_openvino() -> bool:
+    return platform.machine() in ("x86_64", "AMD64") and bool(find_spec("openvino"))
 
 
 def require_torch(purpose: str) -> None:

@@ -1,4 +1,4 @@
-"""A model is one safetensors file: its spec, its trained tensors and, for `fast`, its ONNX graph."""
+"""A model is one safetensors file: its spec, its trained tensors and, for `fast`, its ONNX graphs."""
 
 import hashlib
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import safetensors
 import safetensors.numpy
 
 from crackgis.errors import CrackgisError
-from crackgis.models.devices import require_torch, resolve_device
+from crackgis.models.devices import require_torch, resolve_device, suits_openvino
 from crackgis.models.prediction import Predictor
 from crackgis.models.spec import ModelSpec
 from crackgis.outputs import StrPath
@@ -17,6 +17,7 @@ from crackgis.outputs import StrPath
 SHIPPED = ("fast", "geofm")
 SPEC_KEY = "crackgis"
 GRAPH_KEY = "onnx_graph"
+QUANTISED_GRAPH_KEY = "onnx_graph_8_bit"
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,18 @@ class Model:
     spec: ModelSpec
 
     def predictor(self, device: str = "auto") -> Predictor:
-        """Start the model on `auto`, `cpu`, `cuda`, `cuda:N`, or `torch-cpu`: CUDA's code on the CPU."""
-        device = resolve_device(device)
-        if device == "cpu" and self.spec.arch == "fast":
-            from crackgis.models.onnx_runtime import OnnxPredictor
+        """Start the model on `auto`, `cpu`, `cuda` or `cuda:N`.
 
-            return OnnxPredictor(self.tensors().get(GRAPH_KEY, np.empty(0)).tobytes(), self.path)
+        `onnx-cpu` is the CPU without 8-bit arithmetic, and `torch-cpu` is CUDA's code on the CPU.
+        """
+        device = resolve_device(device)
+        if device in ("cpu", "onnx-cpu") and self.spec.arch == "fast":
+            from crackgis.models.onnx_runtime import OnnxPredictor
+            from crackgis.models.openvino_runtime import OpenVinoPredictor
+
+            if device == "cpu" and suits_openvino() and (graph := self._graph(QUANTISED_GRAPH_KEY)):
+                return OpenVinoPredictor(graph, self.spec, self.path)
+            return OnnxPredictor(self._graph(GRAPH_KEY), self.path)
 
         require_torch(f"The {self.spec.arch} model on {device}")
         from crackgis.models.networks import load_network
@@ -50,6 +57,14 @@ class Model:
             return safetensors.numpy.load(content)
         except (OSError, safetensors.SafetensorError, KeyError) as error:
             raise unusable(self.path, error) from error
+
+    def _graph(self, key: str) -> bytes:
+        graph = self.tensors().get(key, np.empty(0)).tobytes()
+        # An ONNX tensor kept outside the graph names its file under this key, and a runtime would read it.
+        # The first byte is ONNX's own, which keeps OpenVINO from trying its other formats.
+        if b"location" in graph or graph[:1] not in (b"", b"\x08"):
+            raise unusable(self.path, "its graph is not ONNX, or refers to other files")
+        return graph
 
 
 def load_model(name_or_path: StrPath) -> Model:

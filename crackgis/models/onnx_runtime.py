@@ -1,4 +1,4 @@
-"""Running `fast` on the CPU with ONNX Runtime."""
+"""Running `fast` in full precision on any CPU with ONNX Runtime."""
 
 import os
 from pathlib import Path
@@ -18,9 +18,6 @@ class OnnxPredictor:
     runtime = "onnxruntime"
 
     def __init__(self, graph: bytes, source: Path) -> None:
-        # A tensor kept outside the graph names its file under this key, and the runtime would read it.
-        if b"location" in graph:
-            raise unusable(source, "its graph refers to other files")
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read when the library loads.
         import onnxruntime
 

@@ -3,6 +3,7 @@
 import copy
 import io
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +12,23 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from crackgis.models.model import GRAPH_KEY, SPEC_KEY
+from crackgis.models.devices import suits_openvino
+from crackgis.models.model import GRAPH_KEY, QUANTISED_GRAPH_KEY, SPEC_KEY
 from crackgis.models.networks.base import UNCERTAINTY, Network
 from crackgis.models.networks.fast import Fast
+from crackgis.models.onnx_runtime import OnnxPredictor
+from crackgis.models.openvino_runtime import OpenVinoPredictor
+from crackgis.models.prediction import Predictor
+from crackgis.models.quantising import GAIN, GREY, quantised
 from crackgis.models.spec import ModelSpec
 from crackgis.models.torch_runtime import as_bytes, as_input
 
 
-def save_model(network: Network, spec: ModelSpec, path: Path) -> None:
+_LEAST_OVERLAP = 0.85
+
+
+def save_model(network: Network, spec: ModelSpec, path: Path, examples: Sequence[np.ndarray] = ()) -> None:
+    """Given example images to calibrate on, `fast` is also stored in 8 bits."""
     # Kernels are nearly all of the size. Batch-norm statistics could overflow half precision.
     state = {
         name: (tensor.half() if tensor.ndim > 1 else tensor).cpu().contiguous()
@@ -28,36 +38,76 @@ def save_model(network: Network, spec: ModelSpec, path: Path) -> None:
     if isinstance(network, Fast):
         rounded = copy.deepcopy(network).cpu()
         rounded.load_trained_state(state)
-        tensors[GRAPH_KEY] = np.frombuffer(_onnx_graph(rounded, spec), np.uint8)
+        graphs = _graphs(rounded, spec, examples, path)
+        tensors |= {key: np.frombuffer(graph, np.uint8) for key, graph in graphs.items()}
     path.write_bytes(safetensors.numpy.save(tensors, {SPEC_KEY: spec.to_json()}))
 
 
-class _BytesToBytes(nn.Module):
-    """`fast` with its calibration folded into the last layer, shuffling bytes rather than floats."""
+def _graphs(network: Fast, spec: ModelSpec, examples: Sequence[np.ndarray], path: Path) -> dict[str, bytes]:
+    scale, offset = spec.error_calibration
+    assert network.heads.bias is not None
+    network.heads.weight.data.chunk(3)[UNCERTAINTY].mul_(scale)
+    network.heads.bias.data.chunk(3)[UNCERTAINTY].mul_(scale).add_(offset)
+    pixels = torch.zeros(1, 64, 64, 3, dtype=torch.uint8)
+    full = _export(_BytesToBytes(network), pixels, {"images": [1, 2], "maps": [2, 3]})
+    if not examples:
+        return {GRAPH_KEY: full}
+    reference = OnnxPredictor(full, path)
+    planes = torch.zeros(1, 3, 64, 64)
+    small = quantised(_export(_ToQuantise(network), planes, {"x": [2, 3], "probabilities": [2, 3]}), examples)
+    if suits_openvino() and not _agree(reference, OpenVinoPredictor(small, spec, path), examples, spec):
+        return {GRAPH_KEY: full}
+    return {GRAPH_KEY: full, QUANTISED_GRAPH_KEY: small}
 
-    def __init__(self, network: Fast, spec: ModelSpec) -> None:
+
+def _agree(first: Predictor, second: Predictor, examples: Sequence[np.ndarray], spec: ModelSpec) -> bool:
+    """Whether 8 bits draw nearly the same skeleton. A model for which they do not runs in full precision."""
+    both = either = 0
+    for image in examples:
+        one, other = (predict(image).skeleton >= spec.skeleton_low * 255 for predict in (first, second))
+        both, either = both + np.count_nonzero(one & other), either + np.count_nonzero(one | other)
+    return both > _LEAST_OVERLAP * either
+
+
+class _BytesToBytes(nn.Module):
+    """Shuffles bytes rather than floats."""
+
+    def __init__(self, network: Fast) -> None:
         super().__init__()
         self.network = network
-        scale, offset = spec.error_calibration
-        assert network.heads.bias is not None
-        network.heads.weight.data.chunk(3)[UNCERTAINTY].mul_(scale)
-        network.heads.bias.data.chunk(3)[UNCERTAINTY].mul_(scale).add_(offset)
 
     def forward(self, images: Tensor) -> Tensor:
         cells = self.network.cells(as_input(images, images.device))
         return functional.pixel_shuffle(as_bytes(cells), self.network.cell)
 
 
-def _onnx_graph(network: Fast, spec: ModelSpec) -> bytes:
+class _ToQuantise(nn.Module):
+    """Takes `(pixels - GREY) / GAIN`: the rest of the normalisation is folded into the first layer."""
+
+    def __init__(self, network: Fast) -> None:
+        super().__init__()
+        self.network = network
+        convolution, norm = network.to_stride_4[0], network.to_stride_4[1]
+        kernel = convolution.get_parameter("weight").data.mul_(network.gain)
+        norm.get_buffer("running_mean").sub_((kernel * (GREY - network.mean)).sum((1, 2, 3)))
+        kernel.mul_(GAIN)
+        network.normalised = lambda images: images  # type: ignore[method-assign]
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.network.cells(x).sigmoid()
+
+
+def _export(module: nn.Module, example: Tensor, free_axes: dict[str, list[int]]) -> bytes:
     graph = io.BytesIO()
+    input_name, output_name = free_axes
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            _BytesToBytes(network, spec).eval(),
-            (torch.zeros(1, 64, 64, 3, dtype=torch.uint8),),
+            module.eval(),
+            (example,),
             graph,  # type: ignore[arg-type]
-            input_names=["images"],
-            output_names=["maps"],
-            dynamic_axes={"images": {1: "height", 2: "width"}, "maps": {2: "height", 3: "width"}},
+            input_names=[input_name],
+            output_names=[output_name],
+            dynamic_axes=free_axes,
             opset_version=17,
             dynamo=False,  # The newer exporter writes the source's paths into the graph.
         )

@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import asdict, replace
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from crackgis.errors import CrackgisError
@@ -13,6 +14,7 @@ from crackgis.models.devices import resolve_device
 from crackgis.models.networks import build_network, load_network
 from crackgis.models.networks.base import Network
 from crackgis.models.networks.geofm import GeoFM
+from crackgis.models.prediction import padded
 from crackgis.models.saving import save_model
 from crackgis.models.torch_runtime import torch_devices
 from crackgis.progress import Progress
@@ -23,6 +25,9 @@ from crackgis.training.samples import Dataset
 from crackgis.training.settings import TrainingSettings
 from crackgis.training.validation import Validation
 from crackgis.training.whole_images import predict_whole
+
+_CALIBRATION_IMAGES = 48
+_CALIBRATION_PX = 256
 
 
 def run_training(
@@ -82,8 +87,20 @@ def run_training(
     if validation and not few_shot:
         progress("Choosing thresholds", 0, 1)
         trained = validation.tuned(trained)
-    save_model(network, trained, out)
+    save_model(network, trained, out, calibration_images(training))
     return trained
+
+
+def calibration_images(datasets: Sequence[Dataset]) -> list[np.ndarray]:
+    """The middles of some images from each set, to fix the ranges of an 8-bit network."""
+    weight, images = sum(dataset.weight for dataset in datasets), []
+    for dataset in datasets:
+        count = int(np.ceil(_CALIBRATION_IMAGES * dataset.weight / weight))
+        for index in np.unique(np.linspace(0, len(dataset.samples) - 1, count).astype(int)):
+            image = dataset.samples[index].image
+            top, left = (max(side - _CALIBRATION_PX, 0) // 2 for side in image.shape[:2])
+            images.append(padded(image[top : top + _CALIBRATION_PX, left : left + _CALIBRATION_PX], 16))
+    return images
 
 
 def _starting_network(spec: ModelSpec, start: Model | None) -> Network:

@@ -54,7 +54,7 @@ def test_the_runtimes_agree_on_all_three_maps(device, tmp_path):
     save_model(load_network(shipped), replace(shipped.spec, error_calibration=(0.7, 0.5)), tmp_path / "model")
     image = cracked_photo(1)[0]
     for model in (shipped, load_model(tmp_path / "model")):
-        with closing(model.predictor("cpu")) as onnx, closing(model.predictor(device)) as pytorch:
+        with closing(model.predictor("onnx-cpu")) as onnx, closing(model.predictor(device)) as pytorch:
             assert (onnx.runtime, pytorch.runtime) == ("onnxruntime", "torch")
             assert onnx(image).skeleton.max() > 200
             assert largest_difference(onnx(image), pytorch(image)) <= (1 if device == "torch-cpu" else 10)

@@ -1,0 +1,70 @@
+"""Running the 8-bit form of `fast` on an x86 CPU with OpenVINO."""
+
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from crackgis.models.model import unusable
+from crackgis.models.prediction import Maps, unpadded
+from crackgis.models.spec import ModelSpec
+
+_MULTIPLE = 16
+_SETTINGS = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+
+
+class OpenVinoPredictor:
+    """Each calling thread compiles a network of its own, for one size of block, and runs it on that thread."""
+
+    device = "cpu"
+    runtime = "openvino"
+
+    def __init__(self, graph: bytes, spec: ModelSpec, source: Path) -> None:
+        self._graph, self._source = graph, source
+        self._block = spec.tile + 2 * spec.halo
+        self._core = _import_openvino().Core()
+        self._local = threading.local()
+
+    def __call__(self, image: np.ndarray) -> Maps:
+        # Compiling for another size takes ten times as long as running a whole block.
+        height, width = (max(side + -side % _MULTIPLE, self._block) for side in image.shape[:2])
+        below, right = height - image.shape[0], width - image.shape[1]
+        whole = (
+            cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_REFLECT_101) if below or right else image
+        )
+        try:
+            cells = self._request(height, width).infer([whole[None]], share_inputs=True, share_outputs=True)[
+                0
+            ]
+            # A cell holds 4 x 4 pixels of each map. Moving its rows as 32-bit words is the quickest shuffle.
+            words = cells.view(np.uint32).reshape(height // 4, width // 4, 3, 4).transpose(2, 0, 3, 1)
+        except (RuntimeError, ValueError) as error:
+            raise unusable(self._source, str(error).strip().rpartition("\n")[2]) from error
+        return unpadded(words.copy().view(np.uint8).reshape(3, height, width), image)
+
+    def close(self) -> None:
+        self._local = threading.local()
+
+    def _request(self, height: int, width: int) -> Any:
+        if getattr(self._local, "size", None) != (height, width):
+            network = self._core.read_model(self._graph)
+            network.reshape([1, height, width, 3])
+            self._local.request = self._core.compile_model(network, "CPU", _SETTINGS).create_infer_request()
+            self._local.size = (height, width)
+        return self._local.request
+
+
+def _import_openvino() -> Any:
+    """Import the runtime without its model converter, which sends telemetry as soon as it is imported."""
+    converter = "openvino.tools.ovc"
+    if "openvino" not in sys.modules:
+        sys.modules[converter] = None  # type: ignore[assignment]
+    try:
+        import openvino
+    finally:
+        if sys.modules.get(converter, True) is None:
+            del sys.modules[converter]
+    return openvino
