@@ -1,7 +1,9 @@
 """Decoded pieces of files, kept so that neighbouring blocks and their halos share them."""
 
+import math
 import tempfile
 import threading
+import weakref
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 
@@ -33,39 +35,37 @@ class Spool:
     """Whole rows of a file too wide for memory, in a temporary file that has no name to leave behind."""
 
     def __init__(self, slices: Iterable[Chunk]) -> None:
-        self._rows = 0
+        self._valid: list[np.ndarray | None] = []  # for each row, as bits
+        self._lock = threading.Lock()
         try:
-            self._file = tempfile.TemporaryFile()  # noqa: SIM115 (open for as long as this object lives)
+            self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
             for piece in slices:
-                valid = np.ones(piece.pixels.shape[:2], bool) if piece.valid is None else piece.valid
-                self._row = np.dtype(
-                    [("pixels", "u1", piece.pixels.shape[1:]), ("valid", "?", valid.shape[1:])]
+                piece.pixels.tofile(self._file)
+                rows, self._width, *self._channels = piece.pixels.shape
+                self._valid += (
+                    [None] * rows if piece.valid is None else list(np.packbits(piece.valid, axis=1))
                 )
-                rows = np.empty(len(valid), self._row)
-                rows["pixels"], rows["valid"] = piece.pixels, valid
-                self._file.write(rows.tobytes())
-                self._rows += len(rows)
-            self._file.flush()
         except RasterioError:  # also an OSError, but about the raster
             raise
         except OSError as error:
             raise CrackgisError(
-                f"No room in {tempfile.gettempdir()} to unpack a wide striped raster ({error.strerror}); "
+                f"No room in {tempfile.gettempdir()} to unpack a wide striped raster; "
                 "set TMPDIR to a larger disk, or rewrite the raster with gdal_translate -of COG"
             ) from error
-        self.nbytes = self._rows * self._row.itemsize
-        self._lock = threading.Lock()
-
-    def __del__(self) -> None:
-        if hasattr(self, "_file"):
-            self._file.close()
+        self.nbytes = len(self._valid) * self._width * math.prod(self._channels)
 
     def crop(self, rows: slice, columns: slice) -> Chunk:
-        # Mapped afresh each time, so that the pages read do not stay in this process.
+        pixels = np.empty((rows.stop - rows.start, columns.stop - columns.start, *self._channels), np.uint8)
+        valid = np.ones(pixels.shape[:2], bool)
+        byte, bit = divmod(columns.start, 8)
         with self._lock:
-            mapped = np.memmap(self._file, self._row, "r", shape=self._rows)
-        valid = np.array(mapped["valid"][rows, columns])
-        return Chunk(np.array(mapped["pixels"][rows, columns]), None if valid.all() else valid)
+            for index, row in enumerate(range(rows.start, rows.stop)):
+                self._file.seek((row * self._width + columns.start) * math.prod(self._channels))
+                self._file.readinto(pixels[index].data)
+                if (bits := self._valid[row]) is not None:
+                    valid[index] = np.unpackbits(bits[byte:], count=bit + valid.shape[1])[bit:]
+        return Chunk(pixels, None if valid.all() else valid)
 
 
 class ChunkCache:

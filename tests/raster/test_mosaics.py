@@ -84,6 +84,13 @@ def test_whole_rows_are_decoded_once_and_in_order(tmp_path, monkeypatch, name, w
     assert [row for box in decoded for row in range(box.top, box.bottom)] == list(range(300))
 
 
+def test_a_wide_striped_mask_keeps_its_nodata(tmp_path):
+    values = np.random.default_rng(0).choice(np.uint8([0, 1, 255]), (2, 541)).repeat(130, 0).repeat(37, 1)
+    found = read_whole(open_mask(write(tmp_path / "a.tif", values, nodata=255)), size=1001, halo=3)
+    assert np.array_equal(found.pixels, (values == 1) * 255)
+    assert np.array_equal(found.valid, values != 255)
+
+
 @pytest.mark.parametrize("profile", [JPEG, {"compress": "deflate"}, {"driver": "PNG"}])
 def test_threads_and_pickled_copies_read_the_same(tmp_path, profile):
     mosaic = open_imagery(write(tmp_path / "a.img", SCENE, **profile))
