@@ -1,0 +1,16 @@
+"""The crackgis plugin for QGIS: a thin client of the `crackgis` command."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from qgis.gui import QgisInterface
+
+    from .plugin import Plugin
+
+
+def classFactory(iface: QgisInterface | None) -> Plugin:
+    from .plugin import Plugin
+
+    return Plugin(iface)

@@ -1,0 +1,1 @@
+"""The panel, one module a tab."""

@@ -1,0 +1,186 @@
+"""The Process tab: an orthomosaic in, a survey out."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from qgis.core import QgsMapLayerProxyModel
+from qgis.gui import QgsDateEdit, QgsDoubleSpinBox, QgsMapLayerComboBox
+from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtWidgets import QCheckBox, QFileDialog, QToolButton
+
+from ..core import settings
+from ..core.errors import PluginError
+from ..core.inputs import (
+    DEVICES,
+    SHIPPED_MODELS,
+    STANDARDS,
+    Features,
+    Raster,
+    SurveyRequest,
+    bounds_text,
+    file_of,
+)
+from ..core.locations import unused
+from .page import Page
+from .widgets import Choice, NewFile, form, narrow, row
+from .workspace import Workspace
+
+_AREAS = {"all": "The whole raster", "view": "The map view", "polygons": "Pavement polygons"}
+_MODELS_TO_REMEMBER = 8
+
+
+class ProcessPage(Page):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        kinds = QgsMapLayerProxyModel.Filter
+        self.raster = narrow(QgsMapLayerComboBox())
+        self.raster.setFilters(kinds.RasterLayer)
+        self.area = Choice(_AREAS, "area")
+        self.polygons = _OptionalLayer(kinds.PolygonLayer, "polygons", "Only the ground inside is surveyed.")
+        self.selected_only = QCheckBox("Selected polygons only")
+        self.roads = _OptionalLayer(
+            kinds.LineLayer, "roads", "Centrelines, which give direction and chainage."
+        )
+        self.road_width = _road_width()
+        self.sections = _OptionalLayer(
+            kinds.PolygonLayer, "sections", "Your own sections, each to be scored."
+        )
+        self.standard = Choice(STANDARDS, "standard")
+        taught = {path: Path(path).name for path in settings.recall("models", []) if Path(path).is_file()}
+        self.model = Choice({**SHIPPED_MODELS, **taught}, "model")
+        self.device = Choice(DEVICES, "device")
+        self.date = QgsDateEdit()
+        self.date.setDisplayFormat("yyyy-MM-dd")
+        self.date.setNullRepresentation("As the raster says")
+        self.date.setToolTip("Comparing surveys needs their dates.")
+        self.out = NewFile()
+        self.run_button = self.action("Find cracks", self._run)
+
+        browse = QToolButton(text="…", toolTip="Choose a model file", clicked=self._ask_for_model)
+        self._form = form(
+            {
+                "Orthomosaic": self.raster,
+                "Area": self.area,
+                "Polygons": self.polygons,
+                " ": self.selected_only,
+                "Roads": self.roads,
+                "Road width": self.road_width,
+                "Sections": self.sections,
+                "Standard": self.standard,
+                "Model": row(self.model, browse),
+                "Device": self.device,
+                "Flown on": self.date,
+                "Save as": self.out,
+            }
+        )
+        self.lay_out(self._form, self.run_button)
+        self.raster.layerChanged.connect(self._start_afresh)
+        self.area.currentIndexChanged.connect(self._show_what_applies)
+        self.roads.layerChanged.connect(self._show_what_applies)
+        workspace.model_offered.connect(self.use_model)
+        self._start_afresh()
+        self._show_what_applies()
+
+    def use_model(self, path: str) -> None:
+        if self.model.findData(path) < 0:
+            self.model.addItem(Path(path).name, path)
+            settings.remember("models", [*settings.recall("models", []), path][-_MODELS_TO_REMEMBER:])
+        self.model.choose(path)
+
+    def _ask_for_model(self) -> None:
+        name, _ = QFileDialog.getOpenFileName(self, "A crackgis model", "", "Models (*.safetensors)")
+        if name:
+            self.use_model(name)
+
+    def _start_afresh(self) -> None:
+        """A date and a file name belong to one flight, so neither is carried over to the next."""
+        self.date.clear()
+        layer = self.raster.currentLayer()
+        source = file_of(layer) if layer else None
+        if source:
+            beside = os.access(source.parent, os.W_OK)
+            folder = source.parent if beside else Path(settings.recall("folder", str(Path.home())))
+            self.out.setFilePath(str(unused(folder / f"{source.stem}_cracks.gpkg")))
+
+    def _show_what_applies(self) -> None:
+        by_polygons = self.area.currentData() == "polygons"
+        for field in (self.polygons, self.selected_only):
+            field.setVisible(by_polygons)
+            self._form.layout().labelForField(field).setVisible(by_polygons)
+        self.road_width.setEnabled(self.roads.currentLayer() is not None)
+
+    def _run(self) -> None:
+        raster = Raster.of_layer(self.raster.currentLayer())
+        roads, sections = self.roads.currentLayer(), self.sections.currentLayer()
+        options = {
+            "roads": None if roads is None else Features(roads),
+            "road-width": roads is not None and self.road_width.value(),
+            "sections": None if sections is None else Features(sections),
+            "standard": self.standard.currentData(),
+            "model": self.model.currentData(),
+            "device": self.device.currentData(),
+            "date": not self.date.isNull() and self.date.date().toString(Qt.DateFormat.ISODate),
+        }
+        request = SurveyRequest("process", raster, self.out.path(), {**options, **self._area()})
+        settings.remember("folder", str(request.out.parent))
+
+        def done(summary: str) -> None:
+            self.show_summary(summary, self.workspace.open(request.out))
+            if self.out.filePath() == str(request.out):
+                self.out.setFilePath(str(unused(request.out)))
+
+        self.start_engine("Finding cracks", request.run, done)
+
+    def _area(self) -> dict[str, object]:
+        if self.area.currentData() == "view":
+            to_raster = self.workspace.from_map(self.raster.currentLayer().crs())
+            return {"bounds": bounds_text(to_raster.transformBoundingBox(self.workspace.canvas.extent()))}
+        if self.area.currentData() == "polygons":
+            layer = self.polygons.currentLayer()
+            if layer is None:
+                raise PluginError("Choose the layer of pavement polygons.")
+            return {
+                "aoi": Features(
+                    layer, layer.getSelectedFeatures() if self.selected_only.isChecked() else None
+                )
+            }
+        return {}
+
+
+class _OptionalLayer(QgsMapLayerComboBox):
+    """Stays empty until the user chooses, and chooses the same layer again whenever it is in the project."""
+
+    def __init__(self, kind: QgsMapLayerProxyModel.Filter, key: str, tip: str) -> None:
+        super().__init__()
+        narrow(self)
+        self._key = key
+        self.setToolTip(tip)
+        self.setAllowEmptyLayer(True)
+        self.setFilters(kind)
+        self._restore()
+        self.activated.connect(self._remember)
+        self.model().rowsInserted.connect(self._restore)
+        self.model().rowsRemoved.connect(self._restore)
+
+    def _remember(self) -> None:
+        layer = self.currentLayer()
+        settings.remember(self._key, "" if layer is None else layer.id())
+
+    def _restore(self) -> None:
+        wanted = settings.recall(self._key, "")
+        layers = (self.layer(index) for index in range(self.count()))
+        self.setLayer(next((layer for layer in layers if layer is not None and layer.id() == wanted), None))
+
+
+def _road_width() -> QgsDoubleSpinBox:
+    width = QgsDoubleSpinBox()
+    width.setRange(0, 200)
+    width.setDecimals(1)
+    width.setSuffix(" m")
+    width.setClearValue(0, "Not given")
+    width.setToolTip("With a width, the roads also say which ground is pavement, and sections get a score.")
+    width.setValue(settings.recall("road_width", 0.0))
+    width.valueChanged.connect(lambda metres: settings.remember("road_width", metres))
+    return width

@@ -1,0 +1,47 @@
+"""The engine's words, as the panel shows them."""
+
+from __future__ import annotations
+
+import re
+from html import escape
+
+# The engine's messages name its options. A user of the panel knows them by their labels.
+_PANEL_NAMES = {
+    r"(, or)? pass --overwrite": "",
+    r"Install crackgis with its torch extra": "Add GPU and training support on the Set-up tab",
+    r"--aoi": "“Pavement polygons”",
+    r"--bounds": "“The map view”",
+    r"--roads": "“Roads”",
+    r"--road-width": "“Road width”",
+    r"--sections": "“Sections”",
+    r"--date( YYYY-MM-DD)?": "“Flown on”",
+    r"--crs( EPSG:\w+)?": "a CRS in the layer's properties",
+    r"\bPass (?=“|a CRS)": "Set ",
+    r"\bpass (?=“|a CRS)": "set ",
+}
+
+
+def in_panel_terms(message: str) -> str:
+    for option, label in _PANEL_NAMES.items():
+        message = re.sub(option, label, message)
+    return message
+
+
+def summary_html(summary: str) -> str:
+    """A command's closing summary. Its indented lines are a name and a value, two spaces apart."""
+    rows = []
+    for line in in_panel_terms(summary).splitlines():
+        name, _, value = escape(line.strip()).partition("  ")
+        if line.startswith(" "):
+            rows.append(f"<tr><td><b>{name}</b>&nbsp;&nbsp;</td><td>{value}</td></tr>")
+        else:
+            rows.append(f"<tr><td colspan='2' style='padding-top: 4px'>{escape(line)}</td></tr>")
+    return f"<table>{''.join(rows)}</table>"
+
+
+def time_left(seconds: float) -> str:
+    if seconds < 90:
+        return f"about {max(seconds, 1):.0f} s left"
+    if seconds < 90 * 60:
+        return f"about {seconds / 60:.0f} min left"
+    return f"about {seconds / 3600:.1f} h left"
