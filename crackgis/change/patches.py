@@ -1,0 +1,147 @@
+"""Finding where a survey lies: first one patch of it, from afar, and then each next patch from the last."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import shapely
+
+from crackgis.change.pieces import Floats, Mask, Pieces, Places, as_xy, cells_of, within
+from crackgis.change.poses import FIRM_M, Fit, Pose, fit, search
+
+SHIFT_REACH_M = 5.0
+TURN_REACH = np.radians(3)
+FURTHEST_REACH_M = 30.0
+
+_PATCH_M = 6.0
+_WINDOW_RADIUS_M = 4.5
+_FITTED_PIECES = 400
+_SEEDS, _FAR_SEEDS = 8, 3
+_LEAST_MATCHED_M = 0.25
+_LEAST_SHARE = 0.3
+# How far a patch may lie from where the last firm one puts it: a seam, and a share of the way between.
+_SEAM_M, _STRAY = 0.5, 0.01
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """Cracks, and the ground on which they were looked for."""
+
+    pieces: Pieces
+    footprint: shapely.Geometry
+
+    def covers(self, places: Places) -> Mask:
+        return within(self.footprint, places)
+
+
+class Patches:
+    """The moving survey's cracks in squares, each of which gets a pose of its own."""
+
+    def __init__(self, moving: Pattern, fixed: Pattern) -> None:
+        self._moving, self._fixed = moving, fixed
+        self.of_piece, self.centres = cells_of(moving.pieces.middle, _PATCH_M)
+
+    def fits(self) -> dict[int, Fit]:
+        """The fit of each patch that has one. Empty if the patterns match nowhere."""
+        seed = self._seed()
+        if seed is None:
+            return {}
+        fits = dict([seed])
+        gap, parent = np.abs(self.centres - self.centres[seed[0]]), np.full(len(self.centres), seed[0])
+        waiting = np.arange(len(gap)) != seed[0]
+        adrift = {seed[0]: 0.0}
+        while waiting.any():
+            patch = int(np.where(waiting, gap, np.inf).argmin())
+            waiting[patch] = False
+            since_firm = adrift[parent[patch]] + gap[patch]
+            found = self._follow(patch, fits[parent[patch]].pose, since_firm)
+            if found:
+                # Without a firm start, a match nearby may be one of many along a row of like cracks.
+                fits[patch] = replace(found, firm=found.firm and seed[1].firm)
+                adrift[patch] = 0.0 if found.firm else since_firm
+                distance = np.abs(self.centres - self.centres[patch])
+                parent[distance < gap] = patch
+                gap = np.minimum(gap, distance)
+        return fits
+
+    def _seed(self) -> tuple[int, Fit] | None:
+        """The first firm fit among the most promising patches, or failing that the longest loose one."""
+        span = float(np.abs(self.centres - self.centres.mean()).max()) * 2
+        far = min(SHIFT_REACH_M + span * TURN_REACH, FURTHEST_REACH_M)
+        loose = []
+        for reach, count in ((SHIFT_REACH_M, _SEEDS), (far, _FAR_SEEDS * (far > 1.2 * SHIFT_REACH_M))):
+            for patch in self._promising(reach, count):
+                window = self._window(patch)
+                poses = search(window, self._fixed.pieces, Pose(), reach, TURN_REACH, 6)
+                if found := self._best(patch, window, poses, Pose()):
+                    if found.firm:
+                        return patch, found
+                    loose.append((patch, found))
+        return max(loose, key=lambda seed: seed[1].matched_m, default=None)
+
+    def _promising(self, reach_m: float, count: int) -> list[int]:
+        """Patches with cracks in several directions in both surveys: central ones, and not side by side."""
+        if not count:
+            return []
+        pieces, fixed = self._moving.pieces, self._fixed.pieces
+        length = np.bincount(self.of_piece, pieces.length)
+        doubled = pieces.heading**2 * pieces.length
+        aligned = np.hypot(*(np.bincount(self.of_piece, part) for part in (doubled.real, doubled.imag)))
+        opposite = fixed.tree.query_ball_point(
+            as_xy(self.centres), reach_m + _WINDOW_RADIUS_M, return_length=True
+        )
+        near = fixed.tree.query_ball_point(as_xy(self.centres), _WINDOW_RADIUS_M, return_length=True)
+        promise: Floats = np.minimum(length - 0.9 * aligned, (near + 0.01 * opposite) * fixed.length.mean())
+        promise = np.minimum(promise, 10)
+        if not promise.any():
+            return []
+        promise /= 1 + np.abs(self.centres - np.average(self.centres, weights=promise)) / 50
+        chosen: list[int] = []
+        while len(chosen) < count and promise.any():
+            chosen.append(int(promise.argmax()))
+            apart = np.abs(self.centres - self.centres[chosen[-1]])
+            promise *= apart / (apart + 2 * _PATCH_M)
+        return chosen
+
+    def _follow(self, patch: int, guess: Pose, since_firm_m: float) -> Fit | None:
+        window = self._window(patch)
+        if not self._fixed.covers(guess(window.middle[::8])).any():
+            return None
+        if since_firm_m <= 2 * _PATCH_M:
+            found = self._best(patch, window, [guess], guess)
+            if found and found.firm:
+                return found
+        reach = min(_SEAM_M + _STRAY * since_firm_m, SHIFT_REACH_M)
+        return self._best(
+            patch, window, [guess, *search(window, self._fixed.pieces, guess, reach, 0, 3)], guess
+        )
+
+    def _window(self, patch: int) -> Pieces:
+        return self._moving.pieces.around(self.centres[patch], _WINDOW_RADIUS_M)
+
+    def _best(self, patch: int, window: Pieces, poses: list[Pose], guess: Pose) -> Fit | None:
+        """Fit from each pose. The best is firm only if it stands well clear of those that lie elsewhere."""
+        centre, sample = self.centres[patch], window.thinned(_FITTED_PIECES)
+        fits = [fit(sample, self._fixed.pieces, pose) for pose in poses]
+        best = max(fits, key=lambda found: found.matched_m, default=None)
+        if best is None or best.matched_m < _LEAST_MATCHED_M:
+            return None
+        possible = self._possible_m(centre, sample, best.pose)
+        if best.matched_m < _LEAST_SHARE * possible:
+            return None
+        rivals = [found for found in fits if abs(found.pose.at(centre) - best.pose.at(centre)) > 0.05]
+        lead = best.matched_m - max((rival.matched_m for rival in rivals), default=0)
+        # The more that is left unmatched, the more of the match may be luck.
+        if best.firm and lead >= max(FIRM_M, min(best.matched_m, possible - best.matched_m) / 2):
+            return best
+        equals = [found for found in fits if found.matched_m >= 0.8 * best.matched_m]
+        return replace(
+            min(equals, key=lambda found: abs(found.pose.at(centre) - guess.at(centre))), firm=False
+        )
+
+    def _possible_m(self, centre: complex, sample: Pieces, pose: Pose) -> float:
+        """The most that could match: the lesser of the two surveys' lengths on the ground that both saw."""
+        opposite = self._fixed.pieces.around(pose.at(centre), _WINDOW_RADIUS_M).thinned(_FITTED_PIECES)
+        return min(
+            sample.length[self._fixed.covers(pose(sample.middle))].sum(),
+            opposite.length[self._moving.covers(pose.undo(opposite.middle))].sum(),
+        )

@@ -1,0 +1,112 @@
+"""`trend`: surveys of one pavement in, a trend's GeoPackage out."""
+
+import datetime
+import itertools
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import geopandas as gpd
+import pandas as pd
+
+from crackgis.change import schema
+from crackgis.change.alignment import align
+from crackgis.change.comparison import compare
+from crackgis.change.cycle import Cycle
+from crackgis.change.history import branch_rows, history_rows, member_rows, survey_row, track_rows
+from crackgis.change.sections import section_rows
+from crackgis.change.store import Trend
+from crackgis.change.stretches import change_rows, interval_row
+from crackgis.change.tracking import Register
+from crackgis.errors import CrackgisError
+from crackgis.outputs import StrPath, replacing
+from crackgis.progress import Progress, silent
+from crackgis.raster import Ground
+from crackgis.survey import Survey
+from crackgis.survey.geopackage import Layer, write_layers
+
+_STAGE = "Comparing surveys"
+
+
+def trend(
+    surveys: Sequence[StrPath | Survey], out: StrPath, *, overwrite: bool = False, progress: Progress = silent
+) -> Trend:
+    """Align two or more surveys of one pavement, given in any order, and record what changed between them."""
+    dated = _in_order([surveys] if isinstance(surveys, str | os.PathLike) else surveys)
+    with replacing(out, overwrite=overwrite, inputs=[path for _, path in dated]) as draft:
+        frame = Survey(dated[0][1]).ground
+        tables = _tables(dated, frame, progress)
+        write_layers(draft, {layer: _placed(layer, table, frame) for layer, table in tables.items()})
+    progress(_STAGE, 1, 1)
+    return Trend(out)
+
+
+def _in_order(given: Sequence[StrPath | Survey]) -> list[tuple[datetime.date, StrPath]]:
+    if len(given) < 2:
+        raise CrackgisError("A trend needs two surveys or more. Give one file for each flight.")
+    dated: list[tuple[datetime.date, StrPath]] = []
+    for item in given:
+        survey = Survey(item.path if isinstance(item, Survey) else item)
+        if survey.run.date is None:
+            raise CrackgisError(
+                f"{survey.path} has no date. Give it with `crackgis update {survey.path} --date YYYY-MM-DD`, "
+                "or pass --date to `process`."
+            )
+        dated.append((survey.run.date, survey.path))
+    dated.sort()
+    for (date, first), (next_date, second) in itertools.pairwise(dated):
+        if date == next_date:
+            raise CrackgisError(
+                f"{first} and {second} are both dated {date}. Give one survey for each date, "
+                "or correct one with `crackgis update --date`."
+            )
+    return dated
+
+
+def _tables(
+    dated: list[tuple[datetime.date, StrPath]], frame: Ground, progress: Progress
+) -> dict[Layer, pd.DataFrame]:
+    """Only two surveys are open at a time."""
+    cycles = (Cycle.of_survey(Survey(path), date, frame) for date, path in dated)
+    steps = 2 * len(dated) - 1
+    progress(_STAGE, 0, 1)
+    register, earlier = Register(), next(cycles)
+    earlier_track = register.add(earlier)
+    branches, surveys = [branch_rows(earlier, earlier_track)], [survey_row(earlier, None)]
+    changes, sections = [], []
+    intervals: list[dict[str, Any]] = []
+    for number, cycle in enumerate(cycles):
+        pair = align(earlier, cycle, register.known, earlier_is_sure=surveys[-1]["aligned"])
+        progress(_STAGE, (2 * number + 1) / steps, 1)
+        verdicts = compare(pair, register.remembered)
+        first_new_track = len(register.survivor)
+        track = register.add(pair.later)
+        changes.append(
+            change_rows(pair, verdicts, (register.survivor[earlier_track], track), first_new_track)
+        )
+        intervals.append(interval_row(pair, changes[-1]))
+        sections.append(section_rows(pair, changes[-1], intervals[-1]["geometry"]))
+        branches.append(branch_rows(pair.later, track))
+        surveys.append(survey_row(pair.later, pair))
+        earlier, earlier_track = pair.later, track
+        progress(_STAGE, (2 * number + 2) / steps, 1)
+
+    all_branches, all_changes = (pd.concat(parts, ignore_index=True) for parts in (branches, changes))
+    history, totals = history_rows(all_branches), pd.DataFrame(intervals)
+    return {
+        schema.CHANGES: all_changes,
+        schema.TRACKS: track_rows(all_branches, history, all_changes, totals, register.merged_into),
+        schema.HISTORY: history,
+        schema.MEMBERS: member_rows(all_branches),
+        schema.INTERVALS: totals,
+        schema.SECTIONS: pd.concat(sections, ignore_index=True),
+        schema.SURVEYS: pd.DataFrame(surveys),
+    }
+
+
+def _placed(layer: Layer, table: pd.DataFrame, frame: Ground) -> pd.DataFrame:
+    if layer.geometry_type is None:
+        return table
+    return gpd.GeoDataFrame(
+        table, geometry=frame.unproject(table["geometry"].to_numpy(object)), crs=frame.crs
+    )
