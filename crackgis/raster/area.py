@@ -13,7 +13,7 @@ from shapely.affinity import affine_transform
 from crackgis.errors import CrackgisError
 from crackgis.raster.features import read_features
 from crackgis.raster.files import quietly
-from crackgis.raster.grid import Box
+from crackgis.raster.grid import Box, Grid
 
 
 def area_of_interest(
@@ -60,9 +60,9 @@ def meets(area: shapely.Geometry, boxes: np.ndarray) -> np.ndarray:
     return np.isin(np.arange(len(boxes)), tree.query(area, predicate="intersects"))
 
 
-def inside(area: shapely.Geometry, scale: tuple[float, float], box: Box) -> np.ndarray | None:
+def inside(area: shapely.Geometry, grid: Grid, box: Box) -> np.ndarray | None:
     """Which pixels of a box of the grid have their centres in the area. None: all."""
-    to_mosaic = Affine.scale(*scale) @ Affine.translation(box.left, box.top)
+    to_mosaic = grid.to_mosaic @ Affine.translation(box.left, box.top)
     frame = shapely.box(*(to_mosaic @ (-1, -1)), *(to_mosaic @ (box.shape[1] + 1, box.shape[0] + 1)))
     part = shapely.clip_by_rect(area, *frame.bounds)
     if part.area >= frame.area * (1 - 1e-9):

@@ -48,8 +48,15 @@ class ImageBands(Bands):
         if values.dtype != np.uint8 or self.white != 255:
             if values.dtype.kind != "u" or values.itemsize > 2:
                 values = np.nan_to_num(values).clip(0, self.white).astype(np.float32)
-            values = cv2.convertScaleAbs(values, alpha=255 / self.white).reshape(values.shape)
+            values = self._scaled(values)
         return (values if values.shape[2] == 3 else cv2.cvtColor(values, cv2.COLOR_GRAY2RGB)), valid
+
+    def _scaled(self, values: np.ndarray) -> np.ndarray:
+        if self.white < 255:
+            return cv2.convertScaleAbs(values, alpha=255 / self.white).reshape(values.shape)
+        # Rounding down keeps the top eight bits, which undoes either usual way of widening a byte.
+        step = 256 / (self.white + 1)
+        return cv2.convertScaleAbs(values, alpha=step, beta=(step - 1) / 2).reshape(values.shape)
 
     @property
     def _nodata_is_a_colour(self) -> bool:
@@ -62,7 +69,7 @@ class ImageBands(Bands):
             return None
         if self.source.palette is not None:
             return tuple(self.source.palette[int(self.source.nodata), :3].tolist())
-        return (round(self.source.nodata * 255 / self.white),) * 3
+        return (self._scaled(np.full((1, 1), self.source.nodata, np.float32)).item(),) * 3
 
 
 @dataclass(frozen=True, eq=False)

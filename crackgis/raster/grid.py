@@ -69,19 +69,24 @@ class Block:
 
 @dataclass(frozen=True)
 class Grid:
-    """Pixels that are square on the ground, sharing the mosaic's origin and axes."""
+    """Pixels that are square on the ground, along the mosaic's axes."""
 
     transform: Affine  # pixel corner to CRS
     width: int
     height: int
     gsd_mm: float
     scale: tuple[float, float] = (1.0, 1.0)  # source pixels in one of these: across, down
+    origin: tuple[int, int] = (0, 0)  # the mosaic's row and column at this grid's first corner
+
+    @property
+    def to_mosaic(self) -> Affine:
+        return Affine.translation(*self.origin[::-1]) @ Affine.scale(*self.scale)
 
     @classmethod
     def over(
         cls,
         transform: Affine,
-        shape: tuple[int, int],
+        box: Box,
         pixel_mm: tuple[float, float],
         gsd_range_mm: tuple[float, float] | None,
     ) -> Self:
@@ -91,11 +96,12 @@ class Grid:
         target = min(usable) if usable else float(np.clip(min(pixel_mm), finest, coarsest))
         across, down = (_exact_scale(target / size) for size in pixel_mm)
         return cls(
-            transform=transform @ Affine.scale(across, down),
-            width=max(1, round(shape[1] / across)),
-            height=max(1, round(shape[0] / down)),
+            transform=transform @ Affine.translation(box.left, box.top) @ Affine.scale(across, down),
+            width=max(1, round(box.shape[1] / across)),
+            height=max(1, round(box.shape[0] / down)),
             gsd_mm=math.sqrt(pixel_mm[0] * across * pixel_mm[1] * down),
             scale=(across, down),
+            origin=(box.top, box.left),
         )
 
 

@@ -4,6 +4,7 @@ import datetime
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,6 +26,8 @@ from crackgis.raster.resampling import Window, aligned, resized, warped
 from crackgis.raster.tiff import Tiff
 
 _LARGEST_READ = 4096  # source pixels along a block's side
+_SMALL_MOSAIC = 64_000_000  # pixels, all of which stay decoded
+_SEARCH_PX = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,15 +115,46 @@ class Mosaic:
 
     def grid(self, gsd_range_mm: tuple[float, float] | None = None) -> Grid:
         """The mosaic's own pixels, scaled only if they are not square on the ground or not in the range."""
-        return Grid.over(self.transform, self._placement.shape, self._placement.pixel_mm, gsd_range_mm)
+        return Grid.over(self.transform, self._without_margins, self._placement.pixel_mm, gsd_range_mm)
+
+    @cached_property
+    def _without_margins(self) -> Box:
+        """The mosaic from its first observed row and column, so that a collar does not shift the imagery.
+
+        A network with strides sees shifted imagery differently, by a percent or two of a small scene's
+        cracks. Over a large mosaic that averages out, and the search would be dear.
+        """
+        whole = Box(0, 0, self.height, self.width)
+        if (
+            not self._is_imagery
+            or self.height * self.width > _SMALL_MOSAIC
+            or self._compose(Box(0, 0, 1, 1))[1] is None
+        ):
+            return whole
+
+        def first_observed(axis: int) -> int:
+            for start in range(0, whole.shape[axis], _SEARCH_PX):
+                strip = (
+                    Box(start, 0, start + _SEARCH_PX, self.width)
+                    if axis == 0
+                    else Box(0, start, self.height, start + _SEARCH_PX)
+                )
+                states = self._compose(strip.clipped(whole))[1]
+                if states is None:
+                    return start
+                if states.any():
+                    return start + int(states.any(axis=1 - axis).argmax())
+            return 0
+
+        return whole._replace(top=first_observed(0), left=first_observed(1))
 
     def blocks(self, grid: Grid, size: int) -> list[Block]:
         """The blocks that may hold something, row by row. Over very fine imagery they are under `size`."""
         while size * max(grid.scale) > _LARGEST_READ and size > 64:
             size //= 2
         extent = np.array([grid.height, grid.width] * 2)
-        covered = mapped_boxes(self._covered, ~Affine.scale(*grid.scale)).clip(0, extent)
-        shape = None if self._area is None else area.transformed(self._area, ~Affine.scale(*grid.scale))
+        covered = mapped_boxes(self._covered, ~grid.to_mosaic).clip(0, extent)
+        shape = None if self._area is None else area.transformed(self._area, ~grid.to_mosaic)
         if shape is not None:
             left, top, right, bottom = shape.bounds
             covered = covered.clip(np.floor([top, left] * 2), np.ceil([bottom, right] * 2)).astype(np.int64)
@@ -142,7 +176,7 @@ class Mosaic:
         """A block and `halo` pixels all round it, or None if nothing in the block itself was observed."""
         box = block.box.grown(halo)
         outer, source = aligned(box, grid.scale)
-        pixels, states = self._compose(source)
+        pixels, states = self._compose(source.moved(*grid.origin))
         crop = box.within(outer)
 
         valid = None
@@ -153,7 +187,7 @@ class Mosaic:
             on_grid[box.clipped(Box(0, 0, grid.height, grid.width)).within(box)] = True
             valid &= on_grid
         if self._area is not None:
-            valid = both(valid, area.inside(self._area, grid.scale, box))
+            valid = both(valid, area.inside(self._area, grid, box))
         if valid is None:
             valid = np.ones(box.shape, bool)
         elif not valid[block.box.within(box)].any():

@@ -2,9 +2,11 @@ import cv2
 import numpy as np
 import pytest
 import shapely
+from affine import Affine
 
 from crackgis.raster import Block, footprint_piece, join_footprint, open_imagery
 from tests.raster.rasters import COLLARS, diamond, difference, pavement, read_whole, write, write_with_collar
+from tests.scenes import grid
 
 SCENE = pavement()
 INSIDE = diamond(SCENE.shape)
@@ -58,6 +60,16 @@ def test_the_halo_beyond_the_edge_continues_the_nearest_pavement(tmp_path):
     assert np.array_equal(patch.valid, np.pad(np.ones((200, 400), bool), 32))
     assert difference(patch.pixels[:, :130], 70).max() <= 3
     assert difference(patch.pixels[:, -130:], 180).max() <= 3
+
+
+def test_a_collar_does_not_move_the_working_grid(tmp_path):
+    padded = np.pad(SCENE, ((270, 0), (101, 0), (0, 0)))
+    path = write(tmp_path / "a.tif", padded, transform=grid() @ Affine.translation(-101, -270))
+    x, y = grid() @ (50, 200)
+    found = read_whole(open_imagery(path, bounds=(x, y, x + 9, y + 9)))
+    assert found.grid.transform.almost_equals(grid())
+    assert np.array_equal(np.argwhere(found.valid)[[0, -1]], [(0, 50), (199, 419)])
+    assert np.array_equal(found.pixels[1:200, 50:], SCENE[1:200, 50:])
 
 
 def test_a_block_of_collar_reads_as_nothing(tmp_path):

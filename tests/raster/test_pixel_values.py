@@ -28,6 +28,8 @@ EXACT = {
     "16 bits.tif": (WIDE * 257, {}),
     "16 bits.png": (WIDE * 257, {"driver": "PNG"}),
     "12 of 16 bits.tif": (np.rint(WIDE * (4095 / 255)).astype(np.uint16), TILED),
+    "shifted to 12 bits.tif": (WIDE * 16, {}),
+    "shifted to 16 bits.tif": (WIDE * 256, {}),
     "8 of 16 bits.tif": (WIDE, {}),
     "signed.tif": (SCENE.astype(np.int16), {}),
     "float.tif": (SCENE / np.float32(255), {}),
