@@ -70,6 +70,31 @@ def is_database(path: StrPath) -> bool:
         return False
 
 
+def seal(database: sqlite3.Connection) -> None:
+    """Record the state of a GeoPackage's layers, so that a person's later edits to them can be told."""
+    database.execute("CREATE TABLE IF NOT EXISTS crackgis_seal (layers TEXT)")
+    database.execute("DELETE FROM crackgis_seal")
+    database.execute("INSERT INTO crackgis_seal VALUES (?)", (repr(layer_states(database)),))
+
+
+def is_edited(database: sqlite3.Connection) -> bool:
+    if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'crackgis_seal'").fetchone():
+        return False
+    return not database.execute(
+        "SELECT 1 FROM crackgis_seal WHERE layers = ?", (repr(layer_states(database)),)
+    ).fetchone()
+
+
+def layer_states(database: sqlite3.Connection) -> list[tuple]:
+    """Each layer's name, GDAL's stamp of its last edit, and its count. Review is judged by its values."""
+    rows = database.execute(
+        """SELECT table_name, last_change, feature_count
+           FROM gpkg_contents LEFT JOIN gpkg_ogr_contents USING (table_name)
+           WHERE data_type = 'features' AND table_name != 'review' ORDER BY table_name"""
+    )
+    return [tuple(row) for row in rows]
+
+
 def _draft_prefix(path: Path) -> str:
     return f".{path.name}.draft-"
 
@@ -78,14 +103,14 @@ def _check_database(path: Path) -> None:
     """Refuse to replace a GeoPackage that is in use, or that holds an inspector's work."""
     try:
         with closing(sqlite3.connect(path, timeout=0.2)) as database:
-            reviewed = _holds_decisions(database)
+            reviewed = _holds_decisions(database) or is_edited(database)
     except sqlite3.OperationalError as error:
         raise CrackgisError(f"{path} is in use ({error}). Close it, or choose another name.") from error
     except sqlite3.DatabaseError:
         return  # Damaged beyond reading, so there is nothing left to protect.
     if reviewed:
         raise CrackgisError(
-            f"{path} holds an inspector's decisions and is never overwritten. Choose another name."
+            f"{path} holds an inspector's decisions or edits and is never overwritten. Choose another name."
         )
     # The last connection to close removes the log, so one that remains belongs to another program.
     if Path(f"{path}-wal").exists():

@@ -60,7 +60,7 @@ def sample_survey(cli, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def qgis_python():
-    """Runs a script in the Python that QGIS and GDAL's utilities are installed for, and returns its output."""
+    """Runs a script in the Python that has QGIS and GDAL's utilities, and returns its output."""
     if not os.environ.get("CRACKGIS_QGIS_PYTHON"):
         pytest.skip("CRACKGIS_QGIS_PYTHON does not name QGIS's Python")
 

@@ -5,7 +5,7 @@ import sys
 import click
 
 from crackgis import __version__
-from crackgis.cli import learning, surveying
+from crackgis.cli import delivering, learning, surveying, trending, updating
 from crackgis.errors import CrackgisError
 
 
@@ -17,7 +17,11 @@ def crackgis() -> None:
 
 crackgis.add_command(surveying.process)
 crackgis.add_command(surveying.vectorize)
+crackgis.add_command(updating.update)
+crackgis.add_command(trending.trend)
 crackgis.add_command(surveying.info)
+crackgis.add_command(delivering.report)
+crackgis.add_command(delivering.export)
 crackgis.add_command(learning.train)
 crackgis.add_command(learning.adapt)
 crackgis.add_command(learning.evaluate)

@@ -30,4 +30,20 @@ def output(description: str) -> Decorator:
 
 model = click.option("--model", default="fast", show_default=True, help="fast, geofm, or a model file.")
 device = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
+ortho = click.option(
+    "--ortho", multiple=True, type=PATH, help="The survey's raster, if it has moved. Repeat for tiles."
+)
 date = click.option("--date", metavar="YYYY-MM-DD", help="The day of the flight, if the raster does not say.")
+layout = combined(
+    click.option(
+        "--roads", type=PATH, help="Road centrelines, for the cracks' direction and for sample units."
+    ),
+    click.option("--road-width", type=float, metavar="M", help="The pavement's width along --roads."),
+    click.option("--sections", type=PATH, help="Your own section polygons."),
+    click.option(
+        "--section-id", metavar="FIELD", help="The field that names them.  [default: the likeliest]"
+    ),
+    click.option(
+        "--standard", help="astm-d6433, ltpp, astm-d5340, or a file of thresholds.  [default: astm-d6433]"
+    ),
+)

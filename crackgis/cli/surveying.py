@@ -41,6 +41,7 @@ _survey_options = options.combined(
         "--bounds", callback=_bounds, metavar='"L B R T"', help="A box to survey, in the raster's CRS."
     ),
     _georeferencing,
+    options.layout,
     click.option("--workers", type=int, help="Blocks to work on at once.  [default: one a core]"),
     click.option("--scheduler", metavar="ADDRESS", help="Run the blocks on this Dask cluster."),
 )

@@ -25,10 +25,8 @@ def level(probability: float) -> int:
 
 
 def build_network(centreline: Centreline, gsd_mm: float, high: float) -> Network:
-    points = centreline.columns + 1j * centreline.rows + centreline.offset
-    traced = Network(
-        points, centreline.strength, centreline.stroke, trace(centreline.rows, centreline.columns)
-    )
+    paths = trace(centreline.rows, centreline.columns)
+    traced = Network(centreline.points(), centreline.strength, centreline.stroke(), paths)
     return clean(traced, gsd_mm, level(high))
 
 
@@ -36,10 +34,13 @@ def measure_branches(
     network: Network, centreline: Centreline, width_rule: WidthRule, source_gsd_mm: float
 ) -> pd.DataFrame:
     """What only the pixels can tell about each branch: its width, and how sure the model is."""
-    profiled = centreline.profiled[network.paths.values]
-    profile_row = (np.cumsum(centreline.profiled) - 1)[network.paths.values[profiled]]
-    profiles = centreline.profiles.take(profile_row, axis=0)
-    widths = width_rule(profiles, network.paths.rows()[profiled], len(network.paths), source_gsd_mm)
+    paths = network.paths
+    profiled = np.flatnonzero(centreline.profiled.take(paths.values))
+    profile_row = np.cumsum(centreline.profiled, dtype=np.int32).take(paths.values[profiled]) - 1
+    profiles = centreline.profiles.take(profile_row, axis=0).astype(np.float32)
+    widths = width_rule(
+        profiles, np.searchsorted(paths.offsets, profiled, "right") - 1, len(paths), source_gsd_mm
+    )
     return pd.DataFrame(
         {
             "width_mean_mm": widths.mean_mm,

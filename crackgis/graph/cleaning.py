@@ -92,8 +92,8 @@ def _mutually_nearest(pairs: NDArray[np.intp], place: NDArray[np.complex128]) ->
 def _landings(
     network: Network, place: NDArray[np.complex128], heading: NDArray[np.complex128], reach: NDArray
 ) -> NDArray[np.intp]:
-    """The centreline point nearest the middle of a disc just ahead of each tip, or -1 if the disc is empty."""
-    candidates = network.paths.values[::2]
+    """The centreline point nearest the middle of a disc just ahead of each tip; -1 if there is none."""
+    candidates = network.paths.values[::3]
     radius = (reach - 1) / 2
     ahead = place + heading * (radius + 1)
     distance, nearest = _tree(network.points[candidates]).query(

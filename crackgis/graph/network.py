@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from crackgis.graph.ragged import Ragged, runs
-from crackgis.graph.tracing import chain_edges
+from crackgis.graph.ragged import Ragged
+from crackgis.graph.tracing import join_paths
+
+_FOLLOWED_POINTS = 40
 
 
 @dataclass(frozen=True)
@@ -25,20 +27,28 @@ class Network:
     """The width in pixels of the band that was thinned to each point."""
     paths: Ragged
 
-    @cached_property
+    @property
     def ends(self) -> NDArray[np.intp]:
         """The point at each end."""
-        return np.column_stack([self.paths.first, self.paths.last]).ravel()
+        return self.paths.ends
+
+    @cached_property
+    def end_nodes(self) -> NDArray[np.intp]:
+        """The node at each end, numbered without gaps."""
+        return np.unique(self.ends, return_inverse=True)[1]
 
     @cached_property
     def degrees(self) -> NDArray[np.intp]:
         """How many branches meet at each branch's start and finish (branches x 2)."""
-        return np.bincount(self.ends)[self.ends].reshape(-1, 2)
+        return np.bincount(self.end_nodes)[self.end_nodes].reshape(-1, 2)
 
     @cached_property
     def lengths(self) -> NDArray[np.float64]:
-        """Rough lengths along the pixels: good for thresholds, too long for measures."""
-        return self.paths.lengths(self.points)
+        """Rough lengths in pixels, for telling short branches from long ones. They are no measure."""
+        lengths = self.paths.sizes.astype(float) - 1
+        is_short = lengths <= _FOLLOWED_POINTS
+        lengths[is_short] = self.paths.select(is_short).lengths(self.points)
+        return lengths
 
     @cached_property
     def end_strokes(self) -> NDArray[np.float32]:
@@ -49,12 +59,13 @@ class Network:
         return self.paths.reduce(np.maximum, self.strength[self.paths.values])
 
     def means(self, per_point: NDArray) -> NDArray[np.float64]:
-        return self.paths.reduce(np.add, per_point[self.paths.values].astype(float)) / self.paths.sizes
+        return (
+            self.paths.reduce(np.add, per_point.take(self.paths.values).astype(np.float32)) / self.paths.sizes
+        )
 
     def cracks(self) -> NDArray[np.int32]:
         """The connected crack that each branch belongs to."""
-        _, nodes = np.unique(self.ends, return_inverse=True)
-        return components(nodes.reshape(-1, 2))[nodes[::2]]
+        return components(self.end_nodes.reshape(-1, 2))[self.end_nodes[::2]]
 
     def inwards(self, ends: NDArray[np.intp], steps: NDArray[np.floating] | int) -> NDArray[np.complex128]:
         """The places some points along their branches from these ends, stopping at the far end."""
@@ -65,19 +76,7 @@ class Network:
         return self.points[self.paths.values[position]]
 
     def without(self, branches: NDArray[np.bool_]) -> Self:
-        return replace(self, paths=self.paths.select(~branches)).joined() if branches.any() else self
-
-    def joined(self) -> Self:
-        """Make one branch of any two that meet where no third does."""
-        chains = chain_edges(self.ends)
-        branch, backwards = np.divmod(chains.values, 2)
-        step = 1 - 2 * backwards
-        start = np.where(backwards, self.paths.offsets[branch + 1] - 1, self.paths.offsets[branch])
-        repeats_node = np.ones(len(branch), np.intp)
-        repeats_node[chains.offsets[:-1]] = 0
-        sizes = self.paths.sizes[branch] - repeats_node
-        values = self.paths.values[runs(start + step * repeats_node, sizes, step)]
-        return replace(self, paths=Ragged.of_sizes(values, chains.reduce(np.add, sizes)))
+        return replace(self, paths=join_paths(self.paths.select(~branches))) if branches.any() else self
 
     def linked(self, pairs: NDArray[np.intp]) -> Self:
         """Add a straight link between each pair of points, splitting any branch that one lands on."""
@@ -90,7 +89,8 @@ class Network:
             paths.offsets + np.searchsorted(cuts, paths.offsets), cuts + np.arange(len(cuts)) + 1
         )
         split = Ragged(np.insert(paths.values, cuts, paths.values[cuts]), offsets)
-        return replace(self, paths=split + Ragged.of_sizes(pairs.ravel(), np.full(len(pairs), 2))).joined()
+        links = Ragged.of_sizes(pairs.ravel(), np.full(len(pairs), 2))
+        return replace(self, paths=join_paths(Ragged.stacked([split, links])))
 
     def contracted(self, branches: NDArray[np.bool_]) -> Self:
         """Shrink these branches to nothing. The nodes that they joined become one, at their middle."""
@@ -104,10 +104,11 @@ class Network:
         np.add.at(middles, group, self.points[nodes])
         points = self.points.copy()
         points[survivors] = middles / members
-        renamed = np.arange(len(points))
-        renamed[nodes] = survivors[group]
         paths = self.paths.select(~branches)
-        return replace(self, points=points, paths=Ragged(renamed[paths.values], paths.offsets)).joined()
+        ends = np.append(paths.offsets[:-1], paths.offsets[1:] - 1)
+        ends = ends[np.isin(paths.values[ends], nodes)]
+        paths.values[ends] = survivors[group[np.searchsorted(nodes, paths.values[ends])]]
+        return replace(self, points=points, paths=join_paths(paths))
 
 
 def components(pairs: NDArray[np.intp]) -> NDArray[np.int32]:

@@ -19,6 +19,11 @@ class Ragged:
     def of_sizes(cls, values: NDArray[np.intp], sizes: NDArray[np.intp]) -> Self:
         return cls(values, np.concatenate([[0], np.cumsum(sizes)]).astype(np.intp))
 
+    @classmethod
+    def stacked(cls, parts: list[Self]) -> Self:
+        values = np.concatenate([part.values for part in parts])
+        return cls.of_sizes(values, np.concatenate([part.sizes for part in parts]))
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
@@ -34,6 +39,11 @@ class Ragged:
     def last(self) -> NDArray[np.intp]:
         return self.values[self.offsets[1:] - 1]
 
+    @cached_property
+    def ends(self) -> NDArray[np.intp]:
+        """The first and last value of each row in turn."""
+        return np.column_stack([self.first, self.last]).ravel()
+
     def rows(self) -> NDArray[np.intp]:
         """The row of each value."""
         return np.repeat(np.arange(len(self)), self.sizes)
@@ -43,18 +53,19 @@ class Ragged:
 
     def lengths(self, points: NDArray[np.complex128]) -> NDArray[np.float64]:
         """The length of each row, taken as a path through these points."""
-        steps = np.abs(np.diff(points[self.values], prepend=0))
+        along = points.take(self.values)
+        steps = np.zeros(len(along))
+        np.abs(along[1:] - along[:-1], out=steps[1:])
         steps[self.offsets[:-1]] = 0
         return self.reduce(np.add, steps)
 
     def select(self, wanted: NDArray[np.bool_]) -> Self:
         return self.of_sizes(self.values[np.repeat(wanted, self.sizes)], self.sizes[wanted])
 
-    def __add__(self, other: Self) -> Self:
-        return self.of_sizes(np.append(self.values, other.values), np.append(self.sizes, other.sizes))
-
 
 def runs(starts: NDArray[np.intp], sizes: NDArray[np.intp], steps: NDArray[np.intp]) -> NDArray[np.intp]:
     """The concatenation of `start, start + step, ...`, each run as long as its size."""
-    begins = np.cumsum(sizes) - sizes
-    return np.repeat(starts - begins * steps, sizes) + np.arange(sizes.sum()) * np.repeat(steps, sizes)
+    starts, sizes, steps = starts[sizes > 0], sizes[sizes > 0], steps[sizes > 0]
+    differences = np.repeat(steps, sizes)
+    differences[np.cumsum(sizes) - sizes] = starts - np.append(0, starts + (sizes - 1) * steps)[:-1]
+    return np.cumsum(differences, out=differences)

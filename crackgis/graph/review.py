@@ -1,11 +1,12 @@
 """The review queue: the few places where a look would correct the most centreline.
 
 Raw uncertainty outlines every crack, certain or not. So doubt counts only away from certain centreline, and
-a place never grows over any: a decision on it then speaks of the doubtful crack alone.
+a place never covers any: a decision on it then speaks of the doubtful crack alone.
 """
 
-import heapq
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
+from itertools import islice
 from typing import Self
 
 import cv2
@@ -17,102 +18,115 @@ from numpy.typing import NDArray
 from crackgis.graph.network import Network
 from crackgis.raster import Block
 
-CELL_PX = 16
 POOL_PX = 4
-MOST_PLACES = 1000
+CELL_PX = 16
+MOST_PLACES = 500
 
-_CERTAIN = 0.9 * 255
-_LEAST_DOUBT = 0.05
-_CELLS_PER_PLACE = 56
-_PIXELS_PER_PLACE = 70_000
+_CERTAIN = 0.93
+_FAINTEST = 0.02
+_PIXELS_PER_PLACE = 68_000
 _FEWEST_PLACES = 10
-_REACH_CELLS = 9
+# A place needs about this much doubt, in pooled pixels, to be worth anyone's time.
+_LEAST_DOUBT = 2.0
+
 _ROW = 1 << 32
+_REACH_CELLS = 7
+_CELLS_PER_PLACE = 80
+_ROWS, _COLUMNS = np.mgrid[-_REACH_CELLS : _REACH_CELLS + 1, -_REACH_CELLS : _REACH_CELLS + 1]
+# Nearer cells are preferred, which keeps a place compact enough to judge at a glance.
+_NEARNESS = (np.hypot(_ROWS, _COLUMNS) <= _REACH_CELLS) / (1 + (_ROWS**2 + _COLUMNS**2) / 25)
 
 
 @dataclass(frozen=True)
 class Doubt:
-    """The cells that hold any doubt."""
+    """The cells that hold any doubt, and no certain centreline."""
 
     cells: NDArray[np.int64]
     """Row * 2**32 + column."""
-    amount: NDArray[np.float32]
+    amount: NDArray[np.float16]
+    amount_around: NDArray[np.float16]
     uncertainty: NDArray[np.uint8]
 
     @classmethod
     def merged(cls, pieces: list[Self]) -> Self:
         whole = {f.name: np.concatenate([getattr(piece, f.name) for piece in pieces]) for f in fields(cls)}
-        order = np.argsort(whole["cells"])
+        order = np.argsort(whole["cells"], kind="stable")
         return cls(**{name: values[order] for name, values in whole.items()})
 
 
 def max_pool(image: NDArray[np.uint8], size: int) -> NDArray[np.uint8]:
-    return cv2.dilate(image, np.ones((size, size), np.uint8), anchor=(0, 0))[::size, ::size].copy()
+    highest = cv2.dilate(image, np.ones((size, size), np.uint8), anchor=(0, 0))
+    return np.array(highest[::size, ::size], np.uint8)
 
 
 def block_doubt(skeleton: NDArray[np.uint8], uncertainty: NDArray[np.uint8], block: Block) -> Doubt:
     """From a block's core maps, each max-pooled by `POOL_PX`."""
     step = CELL_PX // POOL_PX
-    certain = (skeleton >= _CERTAIN).view(np.uint8)
-    doubt = np.where(cv2.dilate(certain, np.ones((3, 3), np.uint8)), 0, uncertainty).astype(np.float32) / 255
-    amount = cv2.boxFilter(
+    probability = np.linspace(0, 1, 256, dtype=np.float32)
+    # Uncertainty weighs most where the centreline itself is in the balance.
+    weight = 2 * np.sqrt(probability * (1 - probability)) * (probability >= _FAINTEST) / 255
+    certain = (skeleton >= _CERTAIN * 255).view(np.uint8)
+    doubt = weight.take(skeleton) * (uncertainty * (1 - cv2.dilate(certain, np.ones((3, 3), np.uint8))))
+    sums = cv2.boxFilter(
         doubt, -1, (step, step), anchor=(0, 0), normalize=False, borderType=cv2.BORDER_CONSTANT
     )
-    amount = amount[::step, ::step]
-    rows, columns = np.nonzero((amount >= _LEAST_DOUBT) & (max_pool(certain, step) == 0))
-    cells = (rows + block.row // CELL_PX) * _ROW + columns + block.col // CELL_PX
-    return Doubt(cells.astype(np.int64), amount[rows, columns], max_pool(uncertainty, step)[rows, columns])
+    amount = np.where(max_pool(certain, step), 0, sums[::step, ::step].astype(np.float16))
+    around = cv2.GaussianBlur(amount.astype(np.float32), (0, 0), 2).astype(np.float16)
+    rows, columns = np.nonzero(amount > 0.001)
+    cells = (rows.astype(np.int64) + block.row // CELL_PX) * _ROW + columns + block.col // CELL_PX
+    return Doubt(
+        cells, amount[rows, columns], around[rows, columns], max_pool(uncertainty, step)[rows, columns]
+    )
 
 
 def review_queue(doubt: Doubt, network: Network, observed_px: float) -> pd.DataFrame:
     """Places in order of priority, their `geometry` in the grid's pixel-corner coordinates."""
     count = int(np.clip(observed_px / _PIXELS_PER_PLACE, _FEWEST_PLACES, MOST_PLACES))
-    places = sorted(_grow_places(doubt, count), key=lambda cells: -doubt.amount[cells].sum())
-    points = network.points[network.paths.values] + (0.5 + 0.5j)
-    drawn = pd.Index(
-        pd.unique(points.imag.astype(np.int64) // CELL_PX * _ROW + points.real.astype(int) // CELL_PX)
-    )
-    is_drawn = drawn.get_indexer(doubt.cells) >= 0
+    amount = doubt.amount.astype(float)
+    candidates = sorted(islice(_places(doubt, amount), 2 * count), key=lambda place: -amount[place].sum())
+    places = [place for place in candidates[:count] if amount[place].sum() >= _LEAST_DOUBT]
+
+    columns, rows = (network.points[network.paths.values[::8]].view(float).reshape(-1, 2).T + 0.5) // CELL_PX
+    is_drawn = pd.Index(doubt.cells).isin(rows.astype(np.int64) * _ROW + columns.astype(np.int64))
+
+    def mean(per_cell: NDArray) -> NDArray[np.float64]:
+        return np.array([amount[place] @ per_cell[place] / amount[place].sum() for place in places])
+
     return pd.DataFrame(
         {
-            "reason": [
-                "possibly false"
-                if np.average(is_drawn[c], weights=doubt.amount[c]) > 0.5
-                else "possibly missed"
-                for c in places
-            ],
-            "uncertainty": [np.average(doubt.uncertainty[c], weights=doubt.amount[c]) / 255 for c in places],
-            "geometry": [_outline(doubt.cells[c]) for c in places],
+            "reason": np.where(mean(is_drawn) > 0.5, "possibly false", "possibly missed"),
+            "uncertainty": mean(doubt.uncertainty) / 255,
+            "geometry": _outlines([doubt.cells[place] for place in places]),
         }
     )
 
 
-def _grow_places(doubt: Doubt, count: int) -> list[list[int]]:
-    """From the most doubtful cell that is left, take in the most doubtful neighbour until the place is full."""
-    index = pd.Index(doubt.cells)
-    taken = np.zeros(len(index), bool)
-    places: list[list[int]] = []
-    for seed in np.argsort(-doubt.amount, kind="stable"):
-        if len(places) == count:
-            break
-        place: list[int] = []
-        frontier = [(0.0, int(seed))]
-        while frontier and len(place) < _CELLS_PER_PLACE:
-            cell = heapq.heappop(frontier)[1]
-            if taken[cell]:
-                continue
-            taken[cell] = True
-            place.append(cell)
-            for key in doubt.cells[cell] + np.array([1, -1, _ROW, -_ROW]):
-                if key in index:
-                    beside = index.get_loc(key)
-                    heapq.heappush(frontier, (-doubt.amount[beside], beside))
-        if place:
-            places.append(place)
-    return places
+def _places(doubt: Doubt, amount: NDArray[np.float64]) -> Iterator[NDArray[np.intp]]:
+    """Around each peak of doubt in turn, the best cells that are left, as far as they join the peak."""
+    left = amount.copy()
+    middle = (_REACH_CELLS, _REACH_CELLS)
+    # Positive half floats sort as their bits do, and 16-bit integers sort in linear time.
+    for seed in np.argsort(doubt.amount_around.view(np.uint16), kind="stable")[::-1]:
+        if not left[seed]:
+            continue
+        wanted = doubt.cells[seed] + _ROWS * _ROW + _COLUMNS
+        nearby = np.searchsorted(doubt.cells, wanted).clip(max=len(left) - 1)
+        is_free = (doubt.cells[nearby] == wanted) & (left[nearby] > 0)
+        worth = (left[nearby] + 0.5) * _NEARNESS * is_free
+        chosen = worth > np.partition(worth, -_CELLS_PER_PLACE, axis=None)[-_CELLS_PER_PLACE]
+        chosen[middle] = True
+        parts = cv2.connectedComponents(chosen.view(np.uint8), connectivity=4)[1]
+        place = np.sort(nearby[parts == parts[middle]])
+        left[place] = 0
+        yield place
 
 
-def _outline(cells: NDArray[np.int64]) -> shapely.Polygon:
-    rows, columns = np.divmod(cells, _ROW)
-    boxes = shapely.box(columns * CELL_PX, rows * CELL_PX, (columns + 1) * CELL_PX, (rows + 1) * CELL_PX)
-    return shapely.union_all(boxes).simplify(0)
+def _outlines(places: list[NDArray[np.int64]]) -> NDArray[np.object_]:
+    """The union of each place's cells, taken as one strip for each run of them along a row."""
+    strips = np.full((len(places), _CELLS_PER_PLACE + 1, 4), np.nan)
+    for place, cells in zip(strips, places, strict=True):
+        rows, columns = np.divmod(cells, _ROW)
+        starts = np.flatnonzero(np.diff(cells, prepend=-2) != 1)
+        stops = np.append(starts[1:], len(cells)) - 1
+        place[: len(starts)].T[:] = columns[starts], rows[starts], columns[stops] + 1, rows[stops] + 1
+    return shapely.simplify(shapely.union_all(shapely.box(*np.moveaxis(strips * CELL_PX, -1, 0)), axis=1), 0)

@@ -4,11 +4,14 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from crackgis.graph.network import Network
+from crackgis.graph.network import Network, unit
+from crackgis.graph.ragged import Ragged, runs
 
-_ROUNDS = 8
+_ROUNDS = 5
 _PIXEL_ERROR = 0.5
-_SIMPLIFY_PX = 0.25
+_SIMPLIFY_PX = 0.45
+_STRAIGHT_PX = 30
+_LEAST_CORNER = np.sin(np.radians(30))
 
 
 def smooth_lines(network: Network) -> NDArray[np.object_]:
@@ -16,7 +19,14 @@ def smooth_lines(network: Network) -> NDArray[np.object_]:
     paths = network.paths
     if not len(paths):
         return np.empty(0, object)
-    points = network.points[paths.values]
+    smoothed = _lines(_smoothed(network.points[paths.values], paths), paths.offsets)
+    simplified = shapely.simplify(smoothed, _SIMPLIFY_PX, preserve_topology=False)
+    vertices = shapely.get_coordinates(simplified).view(complex).ravel()
+    rows = Ragged.of_sizes(np.arange(len(vertices)), shapely.get_num_coordinates(simplified))
+    return _with_corners(vertices, rows, network.end_strokes)
+
+
+def _smoothed(points: NDArray[np.complex128], paths: Ragged) -> NDArray[np.complex128]:
     # Working on each point's small displacement keeps single precision exact enough, anywhere in a mosaic.
     bend = np.zeros(len(points), np.complex64)
     bend[1:-1] = np.diff(points, 2)
@@ -25,8 +35,26 @@ def smooth_lines(network: Network) -> NDArray[np.object_]:
     for _ in range(_ROUNDS):
         moved[1:-1] = (moved[:-2] + moved[1:-1] + moved[2:] + bend[1:-1]) * np.float32(1 / 3)
         moved[nodes] = 0
-    # Staircases lie within half a pixel of the true line. Anything further is a real corner, and stays.
-    moved *= _PIXEL_ERROR / np.maximum(np.abs(moved), _PIXEL_ERROR)
-    coordinates = (points + moved).view(float).reshape(-1, 2)
-    lines = shapely.from_ragged_array(shapely.GeometryType.LINESTRING, coordinates, (paths.offsets,))
-    return shapely.simplify(lines, _SIMPLIFY_PX, preserve_topology=False)
+    # Staircases lie within half a pixel of the true line. Anything further is a real bend, and stays.
+    return points + moved * (_PIXEL_ERROR / np.maximum(np.abs(moved), _PIXEL_ERROR))
+
+
+def _with_corners(vertices: NDArray[np.complex128], rows: Ragged, stroke: NDArray) -> NDArray[np.object_]:
+    """Thinning and smoothing both cut corners. Where two long, straight stretches nearly meet, join them."""
+    steps, row = np.diff(vertices), rows.rows()
+    straight = np.flatnonzero((np.abs(steps) >= _STRAIGHT_PX) & (np.diff(row) == 0))
+    before, after = straight[:-1], straight[1:]
+    gap = vertices[after] - vertices[before + 1]
+    incoming, outgoing = unit(steps[before]), unit(steps[after])
+    turn = (incoming.conj() * outgoing).imag
+    is_corner = (row[before] == row[after]) & (after > before + 1) & (np.abs(turn) >= _LEAST_CORNER)
+    is_corner &= (np.abs(gap) <= 2 * stroke[row[before]] + 8) & (after <= before + 6)
+    before, after = before[is_corner], after[is_corner]
+    vertices[before + 1] += incoming[is_corner] * (gap.conj() * outgoing).imag[is_corner] / turn[is_corner]
+    cut = runs(before + 2, after - before - 1, np.ones_like(before))
+    return _lines(np.delete(vertices, cut), rows.offsets - np.searchsorted(cut, rows.offsets))
+
+
+def _lines(points: NDArray[np.complex128], offsets: NDArray[np.intp]) -> NDArray[np.object_]:
+    coordinates = points.view(float).reshape(-1, 2)
+    return shapely.from_ragged_array(shapely.GeometryType.LINESTRING, coordinates, (offsets,))

@@ -33,7 +33,7 @@ def graph_tables(
     vertices = shapely.get_coordinates(lines)
     paths = Ragged.of_sizes(np.arange(len(vertices)), shapely.get_num_coordinates(lines))
     metres = _complex(ground.to_metres(vertices))
-    ends = np.column_stack([paths.first, paths.last]).ravel()
+    ends = paths.ends
 
     end_nodes, node_places = pd.factorize(_complex(vertices[ends]))
     pairs = end_nodes.reshape(-1, 2)

@@ -1,5 +1,7 @@
 """Guo-Hall thinning that visits crack pixels only, so that clean pavement costs nothing."""
 
+import itertools
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -30,15 +32,26 @@ def thin(band: NDArray[np.bool_]) -> NDArray[np.bool_]:
     # Positions are those of each pixel's upper left neighbour, so every look-up is a forward slice.
     neighbours = [cells[(row + 1) * width + column + 1 :] for row, column in _NEIGHBOURS]
     centre = cells[width + 1 :]
-    alive = np.flatnonzero(padded) - (width + 1)
-    before = -1
-    while before != len(alive):
-        before = len(alive)
-        for removable in _PASSES:
-            code = np.zeros(len(alive), np.uint8)
-            for bit, neighbour in enumerate(neighbours):
-                code += neighbour.take(alive) * np.uint8(1 << bit)
-            removed = removable.take(code)
-            centre[alive[removed]] = 0
-            alive = alive[~removed]
+    steps = np.array([row * width + column for row, column in _NEIGHBOURS])
+    unsettled = np.flatnonzero(padded) - (width + 1)
+    is_everything, removed_before = True, unsettled
+    for removable in itertools.cycle(_PASSES):
+        code = np.zeros(len(unsettled), np.uint8)
+        for neighbour in reversed(neighbours):
+            code += code
+            code += neighbour.take(unsettled)
+        goes = removable.take(code)
+        removed = unsettled.compress(goes)
+        centre[removed] = 0
+        # Only a pixel beside one that went in the last two passes can go in the next.
+        changed = np.append(removed, removed_before)
+        if not len(changed):
+            break
+        if is_everything and len(changed) * 2 * len(steps) > len(unsettled):
+            unsettled = unsettled.compress(~goes)
+        else:
+            beside = (changed[:, None] + steps).ravel()
+            beside = np.sort(beside.compress(cells.take(beside + (width + 1))))
+            is_everything, unsettled = False, beside.compress(np.diff(beside, prepend=-1))
+        removed_before = removed
     return padded[1:-1, 1:-1]

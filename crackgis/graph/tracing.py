@@ -3,31 +3,60 @@
 Pixels are joined on their global indices, after every block is in, so there are no seams to mend.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import depth_first_order
 
-from crackgis.graph.ragged import Ragged
+from crackgis.graph.ragged import Ragged, runs
+
+_BAND_PIXELS = 50_000
 
 
 def trace(rows: NDArray[np.integer], columns: NDArray[np.integer]) -> Ragged:
     """Paths of indices into pixels that are sorted by row, then column. Lone pixels are left out."""
-    ends = _neighbour_pairs(rows, columns)
-    chains = chain_edges(ends)
-    # Each chain lists the tails of its steps; the head of its last step completes it.
-    pixels = np.insert(ends[chains.values], chains.offsets[1:], ends[chains.last ^ 1])
-    return Ragged.of_sizes(pixels, chains.sizes + 1)
+    if not len(rows):
+        return Ragged.of_sizes(*np.empty((2, 0), np.intp))
+
+    def trace_band(top: int, bottom: int) -> Ragged:
+        start, stop = np.searchsorted(rows, np.array([top, bottom + 1], rows.dtype))
+        band = rows[start:stop]
+        pairs = _neighbour_pairs(band, columns[start:stop])
+        ends = pairs.compress(band[pairs[:, 0]] < bottom, axis=0).ravel()
+        chains = chain_edges(ends, stops_at=((band == top) | (band == bottom))[ends])
+        # Each chain lists the tails of its steps; the head of its last step completes it.
+        pixels = np.insert(ends[chains.values], chains.offsets[1:], ends[chains.last ^ 1])
+        return Ragged.of_sizes(pixels + start, chains.sizes + 1)
+
+    # Bands of rows fit the processor's cache. They are cut by the pixels alone, whatever the blocks were.
+    cuts = np.append(np.unique(rows[::_BAND_PIXELS]), rows[-1] + 1)
+    with ThreadPoolExecutor(2) as pool:
+        return join_paths(Ragged.stacked(list(pool.map(trace_band, cuts[:-1], cuts[1:]))))
 
 
-def chain_edges(ends: NDArray[np.intp]) -> Ragged:
-    """Chain edges through every vertex where exactly two meet.
+def join_paths(paths: Ragged) -> Ragged:
+    """Make one path of any two that meet end to end where no third does."""
+    chains = chain_edges(np.unique(paths.ends, return_inverse=True)[1])
+    path, backwards = np.divmod(chains.values, 2)
+    step = 1 - 2 * backwards
+    start = np.where(backwards, paths.offsets[path + 1] - 1, paths.offsets[path])
+    repeats_node = np.ones(len(path), np.intp)
+    repeats_node[chains.offsets[:-1]] = 0
+    sizes = paths.sizes[path] - repeats_node
+    values = paths.values.take(runs(start + step * repeats_node, sizes, step))
+    return Ragged.of_sizes(values, chains.reduce(np.add, sizes))
+
+
+def chain_edges(ends: NDArray[np.intp], stops_at: NDArray[np.bool_] | bool = False) -> Ragged:
+    """Chain edges through every vertex where exactly two meet, except at the ends that `stops_at` marks.
 
     Edge e joins `ends[2 * e]` and `ends[2 * e + 1]`. A chain lists steps: step s leaves `ends[s]` along edge
     `s // 2`, so `s ^ 1` is the same edge walked backwards.
     """
     steps = np.arange(len(ends))
-    passes_through = (np.bincount(ends) == 2)[ends]
+    passes_through = (np.bincount(ends) == 2)[ends] & np.logical_not(stops_at)
     # Of the two steps that leave a vertex, each is their sum less the other.
     other_way_out = np.bincount(ends, weights=steps).astype(np.intp)[ends] - steps
     following = np.where(passes_through, other_way_out, -1).reshape(-1, 2)[:, ::-1].ravel()
@@ -42,7 +71,7 @@ def chain_edges(ends: NDArray[np.intp]) -> Ragged:
     ring_steps = np.flatnonzero(in_ring)
     rings = _follow(np.searchsorted(ring_steps, following[ring_steps]), np.arange(len(ring_steps)))
     rings = rings.select(rings.first % 2 == 0)
-    return chains + Ragged(ring_steps[rings.values], rings.offsets)
+    return Ragged.stacked([chains, Ragged(ring_steps[rings.values], rings.offsets)])
 
 
 def _follow(following: NDArray[np.intp], starts: NDArray[np.intp]) -> Ragged:
@@ -67,7 +96,7 @@ def _follow(following: NDArray[np.intp], starts: NDArray[np.intp]) -> Ragged:
 
 
 def _neighbour_pairs(rows: NDArray[np.integer], columns: NDArray[np.integer]) -> NDArray[np.intp]:
-    """Touching pixels, as a flat list of pairs. A diagonal counts only where no corner pixel links them."""
+    """Pairs of touching pixels. A diagonal counts only where no corner pixel links them."""
     width = int(columns.max(initial=0)) + 2
     keys = rows.astype(np.int64) * width + columns
     padded = np.append(keys, [-1, -1, -1])
@@ -88,4 +117,4 @@ def _neighbour_pairs(rows: NDArray[np.integer], columns: NDArray[np.integer]) ->
     ):
         pixel = np.flatnonzero(linked)
         pairs.append(np.column_stack([pixel, partner[pixel]]))
-    return np.concatenate(pairs).ravel()
+    return np.concatenate(pairs)

@@ -14,6 +14,7 @@ from crackgis.models.spec import ModelSpec
 
 _MULTIPLE = 16
 _SETTINGS = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+_first_call = threading.Lock()
 
 
 class OpenVinoPredictor:
@@ -27,8 +28,20 @@ class OpenVinoPredictor:
         self._block = spec.tile + 2 * spec.halo
         self._core = _import_openvino().Core()
         self._local = threading.local()
+        self._has_run = False
 
     def __call__(self, image: np.ndarray) -> Maps:
+        # OpenVINO's bindings set themselves up on first use, and deadlock if two threads get there together.
+        with _first_call:
+            if not self._has_run:
+                self._has_run = True
+                return self._predict(image)
+        return self._predict(image)
+
+    def close(self) -> None:
+        self._local = threading.local()
+
+    def _predict(self, image: np.ndarray) -> Maps:
         # Compiling for another size takes ten times as long as running a whole block.
         height, width = (max(side + -side % _MULTIPLE, self._block) for side in image.shape[:2])
         below, right = height - image.shape[0], width - image.shape[1]
@@ -44,9 +57,6 @@ class OpenVinoPredictor:
         except (RuntimeError, ValueError) as error:
             raise unusable(self._source, str(error).strip().rpartition("\n")[2]) from error
         return unpadded(words.copy().view(np.uint8).reshape(3, height, width), image)
-
-    def close(self) -> None:
-        self._local = threading.local()
 
     def _request(self, height: int, width: int) -> Any:
         if getattr(self._local, "size", None) != (height, width):

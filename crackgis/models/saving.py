@@ -62,7 +62,7 @@ def _graphs(network: Fast, spec: ModelSpec, examples: Sequence[np.ndarray], path
 
 def _agree(first: Predictor, second: Predictor, examples: Sequence[np.ndarray], spec: ModelSpec) -> bool:
     """Whether 8 bits draw nearly the same skeleton. A model for which they do not runs in full precision."""
-    both = either = 0
+    both, either = np.zeros(2, np.intp)
     for image in examples:
         one, other = (predict(image).skeleton >= spec.skeleton_low * 255 for predict in (first, second))
         both, either = both + np.count_nonzero(one & other), either + np.count_nonzero(one | other)

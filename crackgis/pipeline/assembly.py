@@ -1,6 +1,7 @@
 """From the results of all blocks to a survey's layers."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import geopandas as gpd
 import numpy as np
@@ -25,11 +26,12 @@ def assemble(job: Job, run: Run, results: Iterable[tuple[Block, bytes]]) -> Surv
     observed_m2 = float(ground.areas_m2(np.array([footprint]))[0])
 
     network = build_network(centreline, grid.gsd_mm, job.high)
-    measures = measure_branches(network, centreline, job.width_rule, run.gsd_mm)
-    lines = _placed(smooth_lines(network), grid.transform @ Affine.translation(0.5, 0.5))
-    graph = graph_tables(gpd.GeoDataFrame(measures, geometry=lines, crs=crs), footprint, ground, grid.gsd_mm)
-
-    queue = review_queue(doubt, network, observed_m2 / (grid.gsd_mm / 1000) ** 2)
+    with ThreadPoolExecutor(1) as beside:
+        measures = beside.submit(measure_branches, network, centreline, job.width_rule, run.gsd_mm)
+        queued = beside.submit(review_queue, doubt, network, observed_m2 / (grid.gsd_mm / 1000) ** 2)
+        lines = _placed(smooth_lines(network), grid.transform @ Affine.translation(0.5, 0.5))
+        branches = gpd.GeoDataFrame(measures.result(), geometry=lines, crs=crs)
+        graph, queue = graph_tables(branches, footprint, ground, grid.gsd_mm), queued.result()
     places = _placed(queue.pop("geometry").to_numpy(object), grid.transform)
     ranks = np.arange(len(queue)) + 1
     queue = queue.assign(

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from crackgis.errors import CrackgisError
 from crackgis.graph.building import level, mask_widths
-from crackgis.graph.centreline import Centreline, mask_centreline, mask_depth, skeleton_centreline
+from crackgis.graph.centreline import Centreline, skeleton_centreline
+from crackgis.graph.masks import mask_centreline, mask_depth
 from crackgis.graph.review import Doubt, block_doubt, max_pool
 from crackgis.graph.widths import branch_widths
 from crackgis.models import Model, Predictor

@@ -23,7 +23,7 @@ class Checkpoint:
             """PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = 65536; PRAGMA synchronous = NORMAL;
                BEGIN EXCLUSIVE;
                CREATE TABLE IF NOT EXISTS run (key TEXT);
-               CREATE TABLE IF NOT EXISTS blocks (row, col, height, width, result BLOB, PRIMARY KEY (row, col));
+               CREATE TABLE IF NOT EXISTS blocks (row, col, height, width, result, PRIMARY KEY (row, col));
                COMMIT;"""
         )
         if database.execute("SELECT key FROM run").fetchall() != [(key,)]:
@@ -60,7 +60,10 @@ def checkpoint_for(out: Path, key: str) -> Iterator[Checkpoint]:
         with closing(sqlite3.connect(path, timeout=0)) as database:
             checkpoint = Checkpoint(database, key)
             remove_drafts(out)
-            yield checkpoint
+            try:
+                yield checkpoint
+            finally:
+                checkpoint.commit()
     except sqlite3.Error as error:
         raise CrackgisError(_explanation(error, out, path)) from error
     except CrackgisError:

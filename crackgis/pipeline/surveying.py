@@ -1,15 +1,19 @@
 """`process` and `vectorize`: a raster in, a survey's GeoPackage out."""
 
 import datetime
+import hashlib
 import json
 import logging
 import os
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack
+
+import shapely
 
 from crackgis import __version__
+from crackgis.condition import Layout, LayoutOptions, assess
 from crackgis.errors import CrackgisError
 from crackgis.models import load_model
 from crackgis.outputs import StrPath, check_output, replacing
@@ -20,13 +24,14 @@ from crackgis.pipeline.maps import write_maps
 from crackgis.pipeline.workers import default_workers, on_cluster, on_threads
 from crackgis.progress import Progress, silent
 from crackgis.raster import open_imagery, open_mask
+from crackgis.raster.area import transformed
 from crackgis.survey import Run, Survey, write_survey
 from crackgis.survey.run import as_date
 
 logger = logging.getLogger(__name__)
 
 
-class SurveyOptions(TypedDict, total=False):
+class SurveyOptions(LayoutOptions, total=False):
     """What `process` and `vectorize` both take. Each is the command's option of the same name."""
 
     date: datetime.date | str | None
@@ -89,7 +94,8 @@ def _check_request(sources: list[StrPath], outputs: list[StrPath], options: Surv
         raise CrackgisError("--workers must be 1 or more.")
     if len({Path(output).resolve() for output in outputs}) < len(outputs):
         raise CrackgisError("--out and --maps name the same file. Give each its own.")
-    inputs = [*sources, *(path for path in [options.get("aoi")] if path)]
+    files = [options.get("aoi"), options.get("roads"), options.get("sections"), options.get("standard")]
+    inputs = [*sources, *(path for path in files if path)]
     for output in outputs:
         check_output(output, overwrite=options.get("overwrite", False), inputs=inputs)
 
@@ -108,20 +114,32 @@ def _run(
         "working_gsd_mm": job.grid.gsd_mm,
     }
     source = paths[0].name + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
-    return Run(
-        as_date(options.get("date")) or job.mosaic.date, job.mosaic.gsd_mm, source, model, sha256, settings
+    date = as_date(options.get("date")) or job.mosaic.date
+    # What a database still knows the survey by, once it is renamed, moved or updated.
+    settings["survey_id"] = hashlib.sha256(f"{job.mosaic.fingerprint} {sha256} {date}".encode()).hexdigest()[
+        :16
+    ]
+    return Run(date, job.mosaic.gsd_mm, source, model, sha256, settings)
+
+
+def _work_key(job: Job, run: Run, keep_maps: bool) -> str:
+    """Everything that a block's result depends on."""
+    runtime = [run.settings.get(name) for name in ("device", "runtime")]
+    return json.dumps(
+        [__version__, job.mosaic.fingerprint, run.model_sha256, runtime, job.block_px, keep_maps]
     )
 
 
 def _survey(job: Job, run: Run, out: Path, maps: StrPath | None, options: SurveyOptions) -> Survey:
     progress, overwrite = options.get("progress", silent), options.get("overwrite", False)
-    key = json.dumps(
-        [__version__, job.mosaic.fingerprint, run.model_sha256, run.settings, job.block_px, bool(maps)]
-    )
-    with checkpoint_for(out, key) as checkpoint:
+    extent = transformed(shapely.box(0, 0, job.mosaic.width, job.mosaic.height), job.mosaic.transform)
+    layout = Layout().with_options(options, job.mosaic.crs, extent)
+    for output in filter(None, (out, maps)):  # Only now is it known what a VRT refers to.
+        check_output(output, overwrite=overwrite, inputs=job.mosaic.files)
+    with checkpoint_for(out, _work_key(job, run, bool(maps))) as checkpoint:
         _run_blocks(job, checkpoint, options)
         progress("Building the graph", 0, 2)
-        layers = assemble(job, run, checkpoint.results())
+        layers = assess(assemble(job, run, checkpoint.results()), layout)
         progress("Building the graph", 1, 2)
         with replacing(out, overwrite=overwrite) as draft:
             write_survey(draft, layers, evidence_tiles(job.grid, checkpoint.results()))

@@ -28,7 +28,7 @@ def on_threads(job: Job, blocks: list[Block], workers: int) -> Generator[tuple[B
     with _one_thread_each():
         pool = ThreadPoolExecutor(workers)
         try:
-            yield from _completed(functools.partial(pool.submit, job), blocks, lambda: workers)
+            yield from _completed(lambda block: pool.submit(job, block), blocks, lambda: workers)
         finally:
             pool.shutdown(cancel_futures=True)
 

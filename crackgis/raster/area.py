@@ -1,7 +1,6 @@
 """The area of interest, in a grid's pixels."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import pyproj
@@ -11,13 +10,14 @@ from rasterio.features import rasterize
 from shapely.affinity import affine_transform
 
 from crackgis.errors import CrackgisError
+from crackgis.outputs import StrPath
 from crackgis.raster.features import read_features
 from crackgis.raster.files import quietly
 from crackgis.raster.grid import Box, Grid
 
 
 def area_of_interest(
-    aoi: str | Path | None,
+    aoi: StrPath | None,
     bounds: Sequence[float] | None,
     crs: pyproj.CRS,
     transform: Affine,

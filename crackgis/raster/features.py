@@ -13,6 +13,7 @@ import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from crackgis.errors import CrackgisError
+from crackgis.outputs import StrPath
 from crackgis.raster.files import files_behind
 
 Kind = Literal["polygon", "line"]
@@ -22,7 +23,7 @@ _LONGEST_EDGE_M = 50.0  # a straight edge in one CRS is a curve in another
 _EARTH_RADIUS_M = 6.4e6
 
 
-def read_features(path: str | Path, crs: pyproj.CRS, kind: Kind) -> geopandas.GeoDataFrame:
+def read_features(path: StrPath, crs: pyproj.CRS, kind: Kind) -> geopandas.GeoDataFrame:
     """Every polygon, or every line, in a vector file: valid, two-dimensional and in `crs`.
 
     Rows keep their attributes and their order. A `fid` column becomes `source_fid`, because a GeoPackage

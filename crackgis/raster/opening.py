@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from crackgis.errors import CrackgisError
+from crackgis.outputs import StrPath
 from crackgis.raster.area import area_of_interest
 from crackgis.raster.bands import ImageBands, MaskBands, choose_bands, choose_mask_bands
 from crackgis.raster.coverage import pictured_boxes, stored_boxes, whole
@@ -19,7 +20,7 @@ from crackgis.raster.placement import Placement, place
 from crackgis.raster.source import Source, describe
 from crackgis.raster.tiff import Tiff
 
-Paths = str | Path | Iterable[str | Path]
+Paths = StrPath | Iterable[StrPath]
 
 _LARGEST_DENSE_MASK = 2 * 10**9  # pixels
 
@@ -30,7 +31,7 @@ def open_imagery(
     bidx: Sequence[int] | None = None,
     crs: Any = None,
     gsd_mm: float | None = None,
-    aoi: str | Path | None = None,
+    aoi: StrPath | None = None,
     bounds: Sequence[float] | None = None,
 ) -> Mosaic:
     """One orthomosaic, from one file or many.
@@ -53,7 +54,7 @@ def open_mask(
     *,
     crs: Any = None,
     gsd_mm: float | None = None,
-    aoi: str | Path | None = None,
+    aoi: StrPath | None = None,
     bounds: Sequence[float] | None = None,
 ) -> Mosaic:
     """A crack mask: zero is background, any other integer is crack, and floats are probabilities."""
@@ -91,7 +92,7 @@ def _mosaic(
     tiffs: Sequence[Tiff | None],
     stored: Sequence[np.ndarray],
     placement: Placement,
-    aoi: str | Path | None,
+    aoi: StrPath | None,
     bounds: Sequence[float] | None,
 ) -> Mosaic:
     members = [Member(*parts) for parts in zip(bands, tiffs, placement.to_files, strict=True)]

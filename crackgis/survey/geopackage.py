@@ -2,7 +2,7 @@
 
 import sqlite3
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,22 +55,27 @@ def write_layers(path: Path, frames: Mapping[Layer, pd.DataFrame]) -> None:
                 dataset_options={"VERSION": _GEOPACKAGE_VERSION},
             )
     with connect(path, write=True) as database:
-        add_table(database, "layer_styles", _STYLES_TABLE)
-        # QGIS ignores a style whose schema is null, or whose geometry column is not the real one.
-        database.executemany(
-            """INSERT INTO layer_styles (f_table_catalog, f_table_schema, f_table_name, f_geometry_column,
+        add_styles(database, frames)
+
+
+def add_styles(database: sqlite3.Connection, layers: Iterable[Layer]) -> None:
+    """Give each layer its default style, unless it has one."""
+    add_table(database, "layer_styles", _STYLES_TABLE)
+    # QGIS ignores a style whose schema is null, or whose geometry column is not the real one.
+    database.executemany(
+        """INSERT INTO layer_styles (f_table_catalog, f_table_schema, f_table_name, f_geometry_column,
                                          styleName, styleQML, useAsDefault)
                SELECT '', '', :name, :geometry, 'crackgis', :style, 1
                WHERE NOT EXISTS (SELECT 1 FROM layer_styles WHERE f_table_name = :name)""",
-            [
-                {
-                    "name": layer.name,
-                    "geometry": _GEOMETRY_COLUMN if layer.geometry_type else "",
-                    "style": layer.style,
-                }
-                for layer in frames
-            ],
-        )
+        [
+            {
+                "name": layer.name,
+                "geometry": _GEOMETRY_COLUMN if layer.geometry_type else "",
+                "style": layer.style,
+            }
+            for layer in layers
+        ],
+    )
 
 
 def read_layer(path: Path, layer: str, **options: Any) -> pd.DataFrame:

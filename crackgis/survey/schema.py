@@ -1,9 +1,30 @@
 """The layers of a survey's GeoPackage."""
 
+from typing import NamedTuple
+
 from crackgis.survey import styles
 from crackgis.survey.geopackage import BOOLEAN, INTEGER, REAL, TEXT, Layer
 
 FORMAT_VERSION = 1
+
+SEVERITIES = ("low", "medium", "high", "unknown")
+DISTRESS_UNITS = {"alligator": "m2", "block": "m2", "longitudinal": "m", "transverse": "m", "linear": "m"}
+OUTSIDE = "(outside)"
+"""The id of the section that holds whatever cracks lie in no other."""
+
+
+class Quantity(NamedTuple):
+    field: str
+    distress: str
+    severity: str
+    unit: str
+
+
+QUANTITIES = tuple(
+    Quantity(f"{distress}_{severity}_{unit}", distress, severity, unit)
+    for distress, unit in DISTRESS_UNITS.items()
+    for severity in SEVERITIES
+)
 
 CRACKS = Layer(
     "cracks",
@@ -39,6 +60,7 @@ BRANCHES = Layer(
         "confidence": REAL,
         "distress": TEXT,
         "severity": TEXT,
+        "origin": TEXT,
     },
     styles.categories(
         "severity",
@@ -93,7 +115,7 @@ REVIEW = Layer(
 PATTERNS = Layer(
     "patterns",
     "Polygon",
-    {"distress": TEXT, "severity": TEXT, "area_m2": REAL, "piece_size_m": REAL},
+    {"pattern_id": INTEGER, "distress": TEXT, "severity": TEXT, "area_m2": REAL, "piece_size_m": REAL},
     styles.categories(
         "distress",
         {"alligator": styles.fill("#33ef4444", "#ef4444"), "block": styles.fill("#333b82f6", "#3b82f6")},
@@ -103,8 +125,47 @@ PATTERNS = Layer(
 SECTIONS = Layer(
     "sections",
     "MultiPolygon",
-    {"section_id": TEXT, "observed_m2": REAL, "crack_density_m_m2": REAL, "pci_upper_bound": REAL},
+    {
+        "section_id": TEXT,
+        "route": TEXT,
+        "from_m": REAL,
+        "to_m": REAL,
+        "is_pavement": BOOLEAN,
+        "area_m2": REAL,
+        "observed_m2": REAL,
+        "length_m": REAL,
+        "crack_density_m_m2": REAL,
+        "pci_upper_bound": REAL,
+        **{quantity.field: REAL for quantity in QUANTITIES},
+    },
     styles.single(styles.fill("#00000000", "#ffffff")),
+)
+
+ROADS = Layer(
+    "roads",
+    "LineString",
+    {"route": TEXT, "from_m": REAL, "width_m": REAL},
+    styles.single(styles.line("#ffffff", 0.3, dashes="dash")),
+)
+
+MEASURES = ("width_mean_mm", "width_max_mm", "width_error_mm", "width_resolved", "confidence")
+
+# `update` adds this layer: the stretches that revised branches are made of, and those that left the graph.
+EDITS = Layer(
+    "edits",
+    "LineString",
+    {
+        "state": TEXT,
+        "origin": TEXT,
+        "branch_id": INTEGER,
+        "source_id": INTEGER,
+        "review_id": INTEGER,
+        **{name: BRANCHES.fields[name] for name in MEASURES},
+    },
+    styles.categories(
+        "state",
+        {"rejected": styles.line("#d1d5db", 0.35, "dash"), "deleted": styles.line("#6b7280", 0.35, "dot")},
+    ),
 )
 
 FOOTPRINT = Layer(

@@ -10,11 +10,12 @@ import geopandas as gpd
 import pandas as pd
 
 from crackgis.errors import CrackgisError
-from crackgis.outputs import StrPath
+from crackgis.outputs import StrPath, seal
 from crackgis.raster import Ground
 from crackgis.survey import schema
 from crackgis.survey.evidence import EvidenceTile, read_evidence, write_evidence
 from crackgis.survey.geopackage import connect, read_layer, table_names, write_layers
+from crackgis.survey.pending import is_pending, mark_applied
 from crackgis.survey.run import Run
 from crackgis.survey.summary import Summary, summarise
 
@@ -34,6 +35,7 @@ class SurveyLayers:
     patterns: gpd.GeoDataFrame
     sections: gpd.GeoDataFrame
     footprint: gpd.GeoDataFrame
+    roads: gpd.GeoDataFrame | None = None
 
 
 def write_survey(path: Path, layers: SurveyLayers, evidence: Iterable[EvidenceTile] = ()) -> None:
@@ -47,9 +49,13 @@ def write_survey(path: Path, layers: SurveyLayers, evidence: Iterable[EvidenceTi
         schema.FOOTPRINT: layers.footprint,
         schema.SURVEY: pd.DataFrame([layers.run.as_row()]),
     }
+    if layers.roads is not None:
+        frames[schema.ROADS] = layers.roads
     write_layers(path, frames)
     with connect(path, write=True) as database:
         write_evidence(database, evidence)
+        seal(database)
+        mark_applied(database)
 
 
 class Survey:
@@ -123,6 +129,11 @@ class Survey:
             for branch in self.branches.to_dict("records")
         )
         return graph
+
+    def needs_update(self) -> bool:
+        """Whether there are edits or decisions that the figures do not yet reflect."""
+        with connect(self.path) as database:
+            return is_pending(database)
 
     def summary(self) -> Summary:
         return summarise(self.path, self.run)

@@ -8,7 +8,7 @@ import shapely
 from geopandas.testing import assert_geodataframe_equal
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from shapely import LineString
+from shapely import LineString, affinity
 
 import crackgis
 from crackgis.pipeline import blocks, surveying
@@ -72,6 +72,22 @@ def test_a_crossing(vectorize, centre, angle, between, width):
 def test_a_crack_that_splits_and_rejoins(vectorize, centre, angle, width):
     lines = [ring(centre, 90), ray(centre, angle, 90, 250), ray(centre, angle, -250, -90)]
     assert_graph(vectorize(drawn(lines, SHAPE, width)), lines, [1, 1, 3, 3], loops=1)
+
+
+@pytest.mark.parametrize("width", [1, 5, 10])
+def test_a_bar_is_as_long_and_as_wide_as_drawn(vectorize, width):
+    mask = np.zeros((100, 600), np.uint8)
+    mask[40 : 40 + width, 50:550] = 200
+    branches = vectorize(mask).branches
+    assert branches["length_m"].tolist() == pytest.approx([1.5], rel=0.005)
+    assert branches["width_mean_mm"].tolist() == pytest.approx([3 * width], rel=0.02)
+
+
+@settings(max_examples=12)
+@given(angles, widths)
+def test_a_square_loop(vectorize, angle, width):
+    lines = [affinity.rotate(shapely.box(120, 120, 520, 520), angle).exterior]
+    assert_graph(vectorize(drawn(lines, (640, 640), width)), lines, [2], loops=1)
 
 
 def test_two_forks_close_together_stay_two(vectorize):

@@ -32,21 +32,21 @@ def test_the_samples_true_cracks_are_found(sample_survey):
     assert (survey.run.date.year, survey.run.model, survey.run.source) == (2025, "fast", "road_2025.tif")
 
 
-@pytest.mark.parametrize("device", ["torch-cpu", "cuda"])
-def test_pytorch_agrees_with_onnx_runtime(device, sample_survey, cli, tmp_path):
+@pytest.mark.parametrize("device", ["onnx-cpu", "torch-cpu", "cuda"])
+def test_each_runtime_agrees_with_the_default(device, cli, tmp_path):
     torch = pytest.importorskip("torch")
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("no CUDA device")
     cli("process", SAMPLE, "--out", tmp_path / "cpu.gpkg", "--device", "cpu")
-    cli("process", SAMPLE, "--out", tmp_path / "torch.gpkg", "--device", device, "--workers", 3)
-    onnx, batched = (crackgis.open_survey(tmp_path / name) for name in ("cpu.gpkg", "torch.gpkg"))
+    cli("process", SAMPLE, "--out", tmp_path / "other.gpkg", "--device", device, "--workers", 3)
+    default, other = (crackgis.open_survey(tmp_path / name) for name in ("cpu.gpkg", "other.gpkg"))
 
-    assert onnx.run.settings["runtime"] != batched.run.settings["runtime"]
+    assert default.run.settings["runtime"] != other.run.settings["runtime"]
     precision, recall = (
-        share_near(a.branches, b.branches, 0.012) for a, b in ((onnx, batched), (batched, onnx))
+        share_near(a.branches, b.branches, 0.012) for a, b in ((default, other), (other, default))
     )
     assert 2 * precision * recall / (precision + recall) >= 0.98
-    assert batched.summary().length_m == pytest.approx(onnx.summary().length_m, rel=0.01)
+    assert other.summary().length_m == pytest.approx(default.summary().length_m, rel=0.01)
 
 
 def test_maps_aoi_date_and_json(sample_survey, cli, tmp_path):

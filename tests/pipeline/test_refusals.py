@@ -7,6 +7,7 @@ from contextlib import closing
 import numpy as np
 import pyogrio
 import pytest
+import rasterio.shutil
 
 import crackgis
 from tests.scenes import SAMPLES, drawn, ray, write_raster
@@ -69,6 +70,12 @@ def test_bad_options(mask, tmp_path, monkeypatch, options, cause):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(crackgis.CrackgisError, match=cause):
         crackgis.vectorize(mask, **{"out": "out.gpkg", "overwrite": True} | options)
+
+
+def test_a_file_behind_a_vrt_is_an_input_too(mask, tmp_path):
+    rasterio.shutil.copy(mask, tmp_path / "mask.vrt", driver="VRT")
+    with pytest.raises(crackgis.CrackgisError, match="also an input"):
+        crackgis.vectorize(tmp_path / "mask.vrt", mask, overwrite=True)
 
 
 def test_review_decisions_survive_overwrite(sample_survey, mask, tmp_path):
