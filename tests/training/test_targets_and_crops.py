@@ -108,6 +108,6 @@ def test_sets_are_drawn_by_equation_25_and_their_weights():
         )
 
     crops = batches.Crops(
-        [filled(0, 16, 1), filled(UNLABELLED, 1, 2)], 16, 600, temperature=2, drawing=0, seed=0
+        [filled(0, 16, 1), filled(UNLABELLED, 1, 2)], 16, 4000, temperature=2, drawing=0, seed=0
     )
-    assert next(iter(crops)).targets[:, 2].mean() == pytest.approx(4 / 6, abs=0.05)
+    assert next(iter(crops)).targets[:, 2].mean() == pytest.approx(4 / 6, abs=0.03)

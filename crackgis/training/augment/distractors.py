@@ -120,7 +120,7 @@ def vehicle(crop: Crop, pen: Pen) -> None:
 
 def sealant(crop: Crop, pen: Pen) -> None:
     """A broad, smooth band of tar."""
-    alpha = pen.stroke([pen.path(wander=0.08, jitter=0.05)], round(pen.log_between(9, 30)))
+    alpha = pen.stroke([pen.path(wander=0.08, jitter=0.05)], round(pen.log_between(16, 45)))
     crop.cover(alpha, _surface(pen, pen.colour(20, 65), np.zeros_like(alpha)))
 
 
