@@ -117,7 +117,7 @@ def test_a_failure_reaches_its_caller_and_the_predictor_lives_on():
 def test_several_devices_share_the_calls():
     model, images = load_model("fast"), [cracked_photo(seed, (64, 64))[0] for seed in range(12)]
     both = BatchingPredictor(load_network(model), model.spec, [CPU, CPU])
-    with closing(both), closing(model.predictor("cpu")) as reference, ThreadPoolExecutor(6) as pool:
+    with closing(both), closing(model.predictor("onnx-cpu")) as reference, ThreadPoolExecutor(6) as pool:
         assert largest_difference(list(pool.map(both, images)), list(map(reference, images))) <= 1
 
 
