@@ -1,7 +1,7 @@
 """Large JPEG GeoTIFFs for timing, laid out from real flights."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -61,9 +61,14 @@ def write_mosaic(path: Path, placed: Iterable[tuple[int, int, np.ndarray]]) -> f
     return len(placed) * PIECE_MEGAPIXELS
 
 
-def write_road(path: Path, surveys: Path, megapixels: float, cracked_every: int = 1) -> float:
-    """A road two pieces wide, on which one piece in `cracked_every` is densely cracked."""
+def road_pieces(surveys: Path, cracked_every: int) -> Iterator[np.ndarray]:
+    """An endless road on which one piece in `cracked_every` is densely cracked."""
     cracked, sound = itertools.cycle(cracked_pieces(surveys)), sound_piece(surveys)
+    return (sound if number % cracked_every else next(cracked) for number in itertools.count())
+
+
+def write_road(path: Path, surveys: Path, megapixels: float, cracked_every: int = 1) -> float:
+    """A straight road, two pieces wide."""
     count = 2 * int(np.ceil(megapixels / PIECE_MEGAPIXELS / 2))
-    pieces = (next(cracked) if number % cracked_every == 0 else sound for number in range(count))
+    pieces = itertools.islice(road_pieces(surveys, cracked_every), count)
     return write_mosaic(path, ((*divmod(number, 2), piece) for number, piece in enumerate(pieces)))

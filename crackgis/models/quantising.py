@@ -26,7 +26,10 @@ def quantised(graph: bytes, examples: Sequence[np.ndarray]) -> bytes:
         def get_next(self) -> dict[str, np.ndarray] | None:
             return next(feeds, None)
 
-    pixel = {"scale": np.array(1 / GAIN, np.float32), "zero_point": np.array(GREY, np.uint8)}
+    pixel: dict[str, np.ndarray] = {
+        "scale": np.array(1 / GAIN, np.float32),
+        "zero_point": np.array(GREY, np.uint8),
+    }
     with tempfile.TemporaryDirectory() as folder:
         source, result = Path(folder, "float.onnx"), Path(folder, "quantised.onnx")
         source.write_bytes(graph)
@@ -52,7 +55,10 @@ def quantised(graph: bytes, examples: Sequence[np.ndarray]) -> bytes:
 
 
 def _bytes_to_bytes(model: onnx.ModelProto, pixel: dict[str, np.ndarray]) -> onnx.ModelProto:
-    constants = pixel | {"level": np.array(1 / 255, np.float32), "zero": np.array(0, np.uint8)}
+    constants: dict[str, np.ndarray] = pixel | {
+        "level": np.array(1 / 255, np.float32),
+        "zero": np.array(0, np.uint8),
+    }
     nodes = [
         helper.make_node("Transpose", ["images"], ["planes"], perm=[0, 3, 1, 2]),
         helper.make_node("DequantizeLinear", ["planes", *pixel], ["x"]),

@@ -68,9 +68,14 @@ def checkpoint_for(out: Path, key: str) -> Iterator[Checkpoint]:
         raise CrackgisError(_explanation(error, out, path)) from error
     except CrackgisError:
         if not was_there and time.monotonic() - started_at < _WORTH_KEEPING_SECONDS:
-            path.unlink()
+            _delete(path)
         raise
+    _delete(path)
+
+
+def _delete(path: Path) -> None:
     path.unlink()
+    Path(f"{path}-journal").unlink(missing_ok=True)
 
 
 def _explanation(error: sqlite3.Error, out: Path, path: Path) -> str:

@@ -62,7 +62,7 @@ def encode_faint(pooled_skeleton: NDArray[np.uint8]) -> bytes:
 def encode_appearance(pixels: NDArray[np.uint8]) -> bytes:
     """From a block's RGB core. Every fourth row is enough for a cell's mean."""
     step, size = 4, APPEARANCE_CELL_PX
-    rows = np.ascontiguousarray(pixels[::step])
+    rows: NDArray = np.ascontiguousarray(pixels[::step])
     rows = cv2.copyMakeBorder(
         rows, 0, -len(rows) % (size // step), 0, -rows.shape[1] % size, cv2.BORDER_REFLECT
     )

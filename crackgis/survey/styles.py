@@ -42,7 +42,7 @@ def table() -> str:
     return _document(Element("attributetableconfig"), None)
 
 
-def _symbol(kind: str, drawing: str, options: Mapping[str, str | float]) -> Element:
+def _symbol(kind: str, drawing: str, options: Mapping[str, object]) -> Element:
     symbol = Element("symbol", type=kind, alpha="1")
     listed = SubElement(SubElement(symbol, "layer", {"class": drawing, "enabled": "1"}), "Option", type="Map")
     for name, value in options.items():

@@ -80,7 +80,7 @@ class Summary:
             "Source": f"{self.source}, {self.gsd_mm:.1f} mm a pixel"
             + (f", {self.date}" if self.date else ""),
             "Observed": f"{self.observed_m2:,.1f} m²",
-            "Cracks": f"{self.length_m:,.1f} m in {self.crack_count:,} cracks of {self.branch_count:,} branches",
+            "Cracks": f"{self.length_m:,.1f} m in {self.crack_count:,} cracks, {self.branch_count:,} branches",
             "Width": self._width_text(),
             **{
                 distress.capitalize(): text
@@ -110,7 +110,8 @@ class Summary:
         if self.width_mean_mm is None or self.width_max_mm is None:
             return "none resolved"
         share = self.width_resolved_m / self.length_m
-        return f"mean {self.width_mean_mm:.1f} mm, widest {self.width_max_mm:.1f} mm, over the {share:.0%} resolved"
+        widths = f"mean {self.width_mean_mm:.1f} mm, widest {self.width_max_mm:.1f} mm"
+        return f"{widths}, over the {share:.0%} that the pixels resolve"
 
 
 def text_table(title: str, rows: dict[str, str]) -> str:
@@ -127,8 +128,8 @@ def summarise(path: Path, run: Run) -> Summary:
             notes.append("These figures do not yet reflect the latest edits. Run `crackgis update`.")
     if run.is_coarse:
         notes.append(
-            f"These pixels cannot show cracks under about {run.finest_crack_mm:.0f} mm wide, which is most of "
-            "them. The quantities are a floor, and there is no score."
+            f"These pixels cannot show cracks under about {run.finest_crack_mm:.0f} mm wide, which is most "
+            "of them. The quantities are a floor, and there is no score."
         )
     date = run.date.isoformat() if run.date else None
     return Summary(
