@@ -1,0 +1,43 @@
+"""Longitudinal or transverse, judged on whole runs through junctions rather than on each short branch."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from crackgis.condition.plane import Chords, Lines, Points
+from crackgis.graph.network import components, unit
+
+_HEADING_M = 0.2
+_SHARPEST_TURN = np.cos(np.radians(50))
+
+
+def runs_of(lines: Lines, nodes: NDArray[np.intp], wanted: NDArray[np.bool_]) -> NDArray[np.int32]:
+    """Number each branch's run. At a junction, two ends carry on if each is the other's straightest way.
+
+    `nodes` holds the node at each end, and only `wanted` branches join.
+    """
+    ends = np.flatnonzero(np.repeat(wanted, 2))
+    line, is_finish = np.divmod(ends, 2)
+    length = lines.lengths[line]
+    step = np.minimum(length, _HEADING_M)
+    heading = unit(lines.at(line, np.where(is_finish, length - step, step)) - lines.ends[ends])
+    table = pd.DataFrame({"node": nodes[ends], "end": np.arange(len(ends))})
+    pairs = table.merge(table, on="node")[["end_x", "end_y"]].to_numpy()
+    straightness = -(heading[pairs[:, 0]] * heading[pairs[:, 1]].conj()).real
+    order = np.flatnonzero(straightness >= _SHARPEST_TURN)
+    order = order[np.argsort(straightness[order], kind="stable")]
+    onward = np.arange(len(ends))
+    onward[pairs[order, 0]] = pairs[order, 1]  # the last to be assigned is the straightest
+    mutual = onward[onward] == np.arange(len(ends))
+    last = [[len(lines) - 1] * 2]
+    return components(np.vstack([np.column_stack([line[mutual], line[onward[mutual]]]), last]))
+
+
+def directions(chords: Chords, axis: Points, run: NDArray[np.int32]) -> NDArray[np.str_]:
+    """Each branch's distress, from the axis at each chord. A run that mostly lacks one is `linear`."""
+    of_chord, length = run[chords.line], np.abs(chords.vector)
+    alignment = (unit(chords.vector) ** 2 * axis.conj()).real
+    along, known, total = (
+        np.bincount(of_chord, length * weight, len(run))[run] for weight in (alignment, axis != 0, 1)
+    )
+    return np.select([2 * known <= total, along >= 0], ["linear", "longitudinal"], "transverse")

@@ -1,0 +1,133 @@
+"""How a survey is judged and divided: its standard, roads and sections."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self, TypedDict
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyproj
+import shapely
+
+from crackgis.condition.names import names_of
+from crackgis.condition.plane import polygons_of, tidied
+from crackgis.condition.roads import SAMPLE_UNIT_M2, check_width, reach_m, read_roads, sample_units
+from crackgis.condition.standards import D6433, Standard, load_standard
+from crackgis.errors import CrackgisError
+from crackgis.outputs import StrPath
+from crackgis.raster import Ground, read_features
+
+_ID_FIELDS = ("section_id", "section", "asset_id", "id", "name")
+_GRID_M = math.sqrt(SAMPLE_UNIT_M2)
+
+
+class LayoutOptions(TypedDict, total=False):
+    """Each is the commands' option of the same name."""
+
+    roads: StrPath | None
+    road_width: float | None
+    sections: StrPath | None
+    section_id: str | None
+    standard: StrPath | None
+
+
+@dataclass(frozen=True)
+class Layout:
+    standard: Standard = D6433
+    roads: gpd.GeoDataFrame | None = None
+    """`route`, `from_m` and `width_m`."""
+    sections: gpd.GeoDataFrame | None = None
+    """The user's own, with `section_id`."""
+
+    def with_options(self, options: LayoutOptions, crs: pyproj.CRS, extent: shapely.Geometry) -> Self:
+        """This layout, changed by whichever options are given. What they name must meet `extent`."""
+        layout = self
+        ground = Ground(crs, extent.centroid.coords[0])
+        if standard := options.get("standard"):
+            layout = replace(layout, standard=load_standard(standard))
+        if path := options.get("roads"):
+            layout = replace(layout, roads=_near(read_roads(path, crs), extent, ground, path))
+        if (width := options.get("road_width")) is not None:
+            check_width(width, "--road-width")
+            if layout.roads is None:
+                raise CrackgisError(
+                    "--road-width needs the centrelines that it applies to. Pass --roads too."
+                )
+            # A width in the file that is being read is more particular than the option.
+            widths = layout.roads["width_m"].fillna(width) if options.get("roads") else float(width)
+            layout = replace(layout, roads=layout.roads.assign(width_m=widths))
+        if path := options.get("sections"):
+            sections = _read_sections(path, crs, options.get("section_id"))
+            if not sections.intersects(extent).any():
+                raise CrackgisError(f"No section in {path} meets the imagery. Check their place and CRS.")
+            layout = replace(layout, sections=sections)
+        elif options.get("section_id"):
+            raise CrackgisError("--section-id names a field of the sections' file. Pass --sections too.")
+        return layout
+
+    def settings(self) -> dict[str, Any]:
+        """What a survey's layers do not already say."""
+        source = "file" if self.sections is not None else "grid" if self.roads is None else "roads"
+        return {"standard": asdict(self.standard), "sections": source}
+
+    def divide(self, footprint: shapely.Geometry, ground: Ground, *, is_pavement: bool) -> gpd.GeoDataFrame:
+        """The sections. `is_pavement` says that the whole footprint is."""
+        if self.sections is not None:
+            return self.sections[["section_id", "geometry"]].assign(is_pavement=True)
+        observed = ground.project(footprint)
+        if self.roads is not None:
+            units = sample_units(self.roads, observed, ground)
+            units["is_pavement"] |= is_pavement
+            units["geometry"] = shapely.intersection(units["geometry"].to_numpy(object), observed)
+        else:
+            units = _grid(observed).assign(is_pavement=is_pavement)
+        areas = np.array([shapely.MultiPolygon(list(tidied(area))) for area in units.pop("geometry")], object)
+        areas = shapely.make_valid(ground.unproject(areas), method="structure", keep_collapsed=False)
+        return gpd.GeoDataFrame(units, geometry=areas, crs=ground.crs)[~shapely.is_empty(areas)].reset_index(
+            drop=True
+        )
+
+
+def _near(
+    roads: gpd.GeoDataFrame, extent: shapely.Geometry, ground: Ground, path: StrPath
+) -> gpd.GeoDataFrame:
+    reach = ground.unproject(ground.project(extent).convex_hull.buffer(reach_m(roads["width_m"]).max()))
+    near = roads[roads.intersects(reach)].reset_index(drop=True)
+    if near.empty:
+        raise CrackgisError(f"No road in {path} comes near the imagery. Check their place and CRS.")
+    return near
+
+
+def _read_sections(path: StrPath, crs: pyproj.CRS, id_field: str | None) -> gpd.GeoDataFrame:
+    features = read_features(str(path), crs, "polygon")
+    fields = list(features.columns.drop("geometry"))
+    if id_field and id_field.lower() == "fid" and "source_fid" in fields:
+        id_field = "source_fid"
+    if id_field and id_field.lower() not in map(str.lower, fields):
+        raise CrackgisError(f"{path} has no field {id_field}. Its fields are: {', '.join(fields) or 'none'}.")
+    ids = names_of(features, (id_field,) if id_field else _ID_FIELDS, unique=True)
+    return gpd.GeoDataFrame({"section_id": ids}, geometry=features.geometry)
+
+
+def _grid(observed: shapely.Geometry) -> pd.DataFrame:
+    """Squares the size of a sample unit, from the top left corner, cut to what was observed."""
+    left, bottom, right, top = observed.bounds
+
+    def squares(area: shapely.Geometry, row: int, column: int, count: int) -> Iterator[tuple]:
+        """Quartering visits only the ground that a thin, slanting road covers."""
+        x, y = left + column * _GRID_M, top - row * _GRID_M
+        area = area & shapely.box(x, y - count * _GRID_M, x + count * _GRID_M, y)
+        if area.area and count == 1:
+            yield row, column, area
+        elif area.area:
+            half, area = count // 2, shapely.multipolygons(polygons_of(area))
+            for down, across in ((0, 0), (0, half), (half, 0), (half, half)):
+                yield from squares(area, row + down, column + across, half)
+
+    count = 1 << int(max(right - left, top - bottom) / _GRID_M).bit_length()
+    found = sorted(squares(observed, 0, 0, count), key=lambda square: square[:2])
+    return pd.DataFrame(
+        [(f"R{r + 1}C{c + 1}", area) for r, c, area in found], columns=["section_id", "geometry"]
+    )

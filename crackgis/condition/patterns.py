@@ -1,0 +1,121 @@
+"""Alligator and block areas, their severity, and the branches that belong to them."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import shapely
+from numpy.typing import NDArray
+
+from crackgis.condition.pieces import PIXEL_M, broken_ground
+from crackgis.condition.plane import Chords, Lines, PointIndex, Shapes, polygons_of, tidied, without
+from crackgis.condition.standards import HIGH, LOW, MEDIUM, UNKNOWN, Standard
+
+_FEWEST_PIECES = 4
+_CLOSED_SHARE = 0.4
+_LONGEST_M = 20.0
+_REACH_M = 2 * PIXEL_M
+"""How far outside a pattern's outline the cracks that bound it can lie."""
+
+
+class Patterns(NamedTuple):
+    table: pd.DataFrame
+    """`distress`, `severity` as an index, `piece_size_m`, and `geometry` in metres."""
+    of_branch: NDArray[np.intp]
+    """The row of the pattern that holds most of each branch, or -1."""
+
+
+def find_patterns(
+    lines: Lines, chords: Chords, widths: pd.DataFrame, footprint: shapely.Geometry, standard: Standard
+) -> Patterns:
+    broken = broken_ground(lines, footprint, standard)
+    block = _networks("block", broken.block, footprint, broken.blocks)
+    candidates = without(broken.alligator, block["geometry"].to_numpy(object))
+    alligator = _networks("alligator", candidates, footprint, broken.loose, broken.tight)
+    table = pd.concat([alligator, block], ignore_index=True)
+    of_branch = _members(chords, len(lines), table["geometry"].to_numpy(object))
+    by_width = _severities(widths, of_branch, len(table), standard)
+    # The standards rate alligator cracking by eye. This is a proxy.
+    by_pattern = np.select(
+        [table.pop("closed_share") < _CLOSED_SHARE, by_width == LOW, by_width == UNKNOWN],
+        [LOW, MEDIUM, UNKNOWN],
+        HIGH,
+    )
+    table["severity"] = np.where(table["distress"] == "block", by_width, by_pattern)
+    return Patterns(table, of_branch)
+
+
+def _networks(
+    distress: str, candidates: Shapes, footprint: shapely.Geometry, *piece_sets: NDArray[np.void]
+) -> pd.DataFrame:
+    """The candidates that hold several pieces. Each set finds the same pieces in its own way."""
+    shapely.prepare(footprint)
+    overhangs = ~shapely.covers(footprint, candidates)
+    polygons = tidied(
+        np.append(candidates[~overhangs], shapely.intersection(candidates[overhangs], footprint))
+    )
+    portions = [_portions(polygon) for polygon in polygons]
+    whole = np.repeat(np.arange(len(polygons)), [len(each) for each in portions])
+    polygons = np.array([portion for each in portions for portion in each], object)
+    counts, sides, areas = np.zeros((3, len(piece_sets), len(polygons)))
+    for number, pieces in enumerate(piece_sets):
+        owner = PointIndex(pieces["middle"]).owners(polygons)
+        pieces, owner = pieces[owner >= 0], owner[owner >= 0]
+        counts[number], areas[number] = (
+            np.bincount(owner, each, len(polygons)) for each in (None, pieces["area"])
+        )
+        sides[number] = pd.Series(pieces["side"]).groupby(owner).median().reindex(range(len(polygons)))
+    table = pd.DataFrame(
+        {
+            "distress": distress,
+            "piece_size_m": np.choose(counts.argmax(axis=0), sides),
+            "closed_share": areas.max(axis=0) / shapely.area(polygons),
+            "geometry": polygons,
+        }
+    )
+    table["piece_size_m"] = table["piece_size_m"].fillna(
+        table.groupby(whole)["piece_size_m"].transform("median")
+    )
+    return table[np.bincount(whole, counts.max(axis=0))[whole] >= _FEWEST_PIECES]
+
+
+def _portions(polygon: shapely.Polygon) -> list[shapely.Polygon]:
+    """A long pattern in halves, and so on, because its severity changes along the road."""
+    left, bottom, right, top = polygon.bounds
+    if max(right - left, top - bottom) <= _LONGEST_M:
+        return [polygon]
+    if right - left > top - bottom:
+        cuts = np.linspace(left, right, 3)
+        halves = shapely.box(cuts[:2], bottom, cuts[1:], top)
+    else:
+        cuts = np.linspace(bottom, top, 3)
+        halves = shapely.box(left, cuts[:2], right, cuts[1:])
+    return [
+        portion for part in polygons_of(shapely.intersection(polygon, halves)) for portion in _portions(part)
+    ]
+
+
+def _members(chords: Chords, count: int, polygons: Shapes) -> NDArray[np.intp]:
+    owner = PointIndex(chords.middle).owners(shapely.buffer(polygons, _REACH_M, quad_segs=1))
+    inside = owner >= 0
+    pairs, votes = np.unique(chords.line[inside] * len(polygons) + owner[inside], return_counts=True)
+    line, polygon = np.divmod(pairs[np.argsort(votes, kind="stable")], max(len(polygons), 1))
+    of_branch = np.full(count, -1)
+    of_branch[line] = polygon  # the last to be assigned has the most votes
+    is_mostly_inside = 2 * np.bincount(chords.line, inside, count) > np.bincount(chords.line, minlength=count)
+    return np.where(is_mostly_inside, of_branch, -1)
+
+
+def _severities(
+    widths: pd.DataFrame, of_branch: NDArray[np.intp], count: int, standard: Standard
+) -> NDArray[np.intp]:
+    """By the mean width of each pattern's cracks, which is resolved if most of their length is."""
+    measured = (of_branch >= 0) & widths["width_mean_mm"].notna().to_numpy()
+    pattern, length = of_branch[measured], widths["length_m"].to_numpy()[measured]
+    total = np.bincount(pattern, length, count)
+    width, error, resolved = (
+        np.bincount(pattern, length * widths[name].to_numpy(float)[measured], count)
+        / np.where(total, total, np.nan)
+        for name in ("width_mean_mm", "width_error_mm", "width_resolved")
+    )
+    return standard.severities(width, error, resolved >= 0.5)

@@ -1,0 +1,1 @@
+"""An inspector's edits and decisions, worked into a survey's own file."""

@@ -1,0 +1,82 @@
+"""A survey's branches, rebuilt from what its file holds after an inspector's work."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from crackgis.condition.plane import Plane, Shapes, as_points, without
+from crackgis.condition.revision.decisions import is_confirmed, with_acceptances, with_rejections
+from crackgis.condition.revision.faint import faint_lines
+from crackgis.condition.revision.joining import joined
+from crackgis.condition.revision.noding import noded
+from crackgis.condition.revision.stretches import shapes_of, with_parts
+from crackgis.condition.revision.transaction import Transaction
+from crackgis.condition.verdicts import decided
+from crackgis.survey import schema
+from crackgis.survey.evidence import read_evidence
+
+_LEAST_REACH_M, _REACH_PX = 0.03, 10
+
+
+class Rebuilt(NamedTuple):
+    branches: pd.DataFrame
+    edits: pd.DataFrame
+
+
+def rebuild(
+    file: Transaction, stretches: pd.DataFrame, own_columns: list[str], plane: Plane, gsd_mm: float
+) -> Rebuilt:
+    reach_m = max(_LEAST_REACH_M, _REACH_PX * gsd_mm / 1000)
+    review = file.read(schema.REVIEW)
+    # A place that the inspector added has no id, but its faint line must be told from another's.
+    review["review_id"] = review["review_id"].fillna(-1 - review.index.to_series())
+    accepted, rejected = (_projected(decided(review, status), plane) for status in ("accepted", "rejected"))
+    original = shapely.get_coordinates(shapes_of(stretches))
+    table = _projected(stretches, plane)
+    deleted, table = table[table["state"] == "deleted"], table[table["state"] != "deleted"]
+
+    # What was reshaped or drawn again has not been called false.
+    redrawn = shapely.buffer(shapes_of(table[table["is_new"]]), reach_m)
+    deleted = with_parts(deleted, without(shapes_of(deleted), redrawn))
+
+    def trace(place: shapely.Geometry, known: Shapes) -> Shapes:
+        place = plane.unproject(place)
+        return plane.project(
+            faint_lines(place, read_evidence(file.database, place.bounds), plane.unproject(known), gsd_mm)
+        )
+
+    table = with_rejections(table, shapes_of(rejected))
+    table = noded(with_acceptances(table, accepted, shapes_of(deleted), trace, reach_m), reach_m)
+    is_kept = table["state"] == "kept"
+    branches, ids = joined(table[is_kept], own_columns, int(np.nanmax([0, table["source_id"].max()])))
+    confirmed = (branches["origin"] == "detected") & is_confirmed(shapes_of(branches), shapes_of(accepted))
+    branches["origin"] = branches["origin"].mask(confirmed, "confirmed")
+    table["branch_id"] = pd.Series(ids, table.index[is_kept], float)
+
+    # A branch that is still one whole detected line needs no record.
+    is_changed = (table["origin"] != "detected") | (table["branch_id"] != table["source_id"])
+    is_changed |= table["branch_id"].isin(table.loc[is_changed, "branch_id"].dropna())
+    edits = pd.concat(
+        [table[table["source_id"].isin(table.loc[is_changed, "source_id"])], deleted], ignore_index=True
+    )
+    return Rebuilt(*(_restored(part, original, plane) for part in (branches, edits)))
+
+
+def _projected(table: pd.DataFrame, plane: Plane) -> pd.DataFrame:
+    return table.assign(geometry=plane.project(shapes_of(table)))
+
+
+def _restored(table: pd.DataFrame, original: np.ndarray, plane: Plane) -> pd.DataFrame:
+    """Back in the CRS, where each vertex that was read has exactly the coordinates that it had."""
+    known = pd.Index(plane.points(original))
+    is_first = ~known.duplicated()
+
+    def coordinates(xy: np.ndarray) -> np.ndarray:
+        found = known[is_first].get_indexer(as_points(xy))
+        result = plane.coordinates(as_points(xy))
+        result[found >= 0] = original[is_first][found[found >= 0]]
+        return result
+
+    return table.assign(geometry=shapely.transform(shapes_of(table), coordinates))
