@@ -22,16 +22,20 @@ POOL_PX = 4
 CELL_PX = 16
 MOST_PLACES = 500
 
-_CERTAIN = 0.93
+_CERTAIN = 0.92
 _FAINTEST = 0.02
 _PIXELS_PER_PLACE = 68_000
 _FEWEST_PLACES = 10
 # A place needs about this much doubt, in pooled pixels, to be worth anyone's time.
-_LEAST_DOUBT = 2.0
+_LEAST_DOUBT = 6.0
+# A cell with doubt all round it is kept with a trace of its own, or places would be full of holes.
+_SURROUNDED = 1.0
+_TRACE = 0.005
 
 _ROW = 1 << 32
 _REACH_CELLS = 7
-_CELLS_PER_PLACE = 80
+_CELLS_PER_PLACE = 70
+_BLEND = 10.0
 _ROWS, _COLUMNS = np.mgrid[-_REACH_CELLS : _REACH_CELLS + 1, -_REACH_CELLS : _REACH_CELLS + 1]
 # Nearer cells are preferred, which keeps a place compact enough to judge at a glance.
 _NEARNESS = (np.hypot(_ROWS, _COLUMNS) <= _REACH_CELLS) / (1 + (_ROWS**2 + _COLUMNS**2) / 25)
@@ -39,7 +43,7 @@ _NEARNESS = (np.hypot(_ROWS, _COLUMNS) <= _REACH_CELLS) / (1 + (_ROWS**2 + _COLU
 
 @dataclass(frozen=True)
 class Doubt:
-    """The cells that hold any doubt, and no certain centreline."""
+    """The cells in or near any doubt that hold no certain centreline."""
 
     cells: NDArray[np.int64]
     """Row * 2**32 + column."""
@@ -70,9 +74,11 @@ def block_doubt(skeleton: NDArray[np.uint8], uncertainty: NDArray[np.uint8], blo
     sums = cv2.boxFilter(
         doubt, -1, (step, step), anchor=(0, 0), normalize=False, borderType=cv2.BORDER_CONSTANT
     )
-    amount = np.where(max_pool(certain, step), 0, sums[::step, ::step].astype(np.float16))
-    around = cv2.GaussianBlur(amount.astype(np.float32), (0, 0), 2).astype(np.float16)
-    rows, columns = np.nonzero(amount > 0.001)
+    is_free = max_pool(certain, step) == 0
+    amount = sums[::step, ::step] * is_free
+    around = cv2.GaussianBlur(amount, (0, 0), 2).astype(np.float16)
+    amount = np.maximum(amount, _TRACE).astype(np.float16)
+    rows, columns = np.nonzero(is_free & ((amount > 2 * _TRACE) | (around >= _SURROUNDED)))
     cells = (rows.astype(np.int64) + block.row // CELL_PX) * _ROW + columns + block.col // CELL_PX
     return Doubt(
         cells, amount[rows, columns], around[rows, columns], max_pool(uncertainty, step)[rows, columns]
@@ -112,7 +118,9 @@ def _places(doubt: Doubt, amount: NDArray[np.float64]) -> Iterator[NDArray[np.in
         wanted = doubt.cells[seed] + _ROWS * _ROW + _COLUMNS
         nearby = np.searchsorted(doubt.cells, wanted).clip(max=len(left) - 1)
         is_free = (doubt.cells[nearby] == wanted) & (left[nearby] > 0)
-        worth = (left[nearby] + 0.5) * _NEARNESS * is_free
+        doubtful = (left[nearby] + 0.5) * is_free
+        # Blending each cell with its neighbours keeps the outline from fraying.
+        worth = (doubtful + _BLEND * cv2.blur(doubtful, (3, 3))) * _NEARNESS * is_free
         chosen = worth > np.partition(worth, -_CELLS_PER_PLACE, axis=None)[-_CELLS_PER_PLACE]
         chosen[middle] = True
         parts = cv2.connectedComponents(chosen.view(np.uint8), connectivity=4)[1]
