@@ -6,11 +6,20 @@ import numpy as np
 from crackgis.raster.grid import Box
 
 _CELL = 4  # the fill is smooth, so it is worked out for cells of this many pixels
+_MARGIN = 32  # how far from the holes the pavement still colours them
 _BAND = 16  # rows of cells enlarged at a time, and only as far as they have holes
 
 
 def fill(pixels: np.ndarray, keep: np.ndarray) -> None:
     """Replaces the RGB pixels where `keep` (0 or 255) is 0 by a blend of the nearest of the rest."""
+    left, top, width, height = cv2.boundingRect(~keep)
+    holes = Box(top // _CELL * _CELL, left // _CELL * _CELL, top + height, left + width)
+    extent = Box(0, 0, *keep.shape)
+    near_holes = holes.grown(_MARGIN).clipped(extent).within(extent)
+    _fill_all(pixels[near_holes], keep[near_holes])
+
+
+def _fill_all(pixels: np.ndarray, keep: np.ndarray) -> None:
     whole = _shrunk(keep) == 255
     cells = cv2.cvtColor(_shrunk(pixels), cv2.COLOR_RGB2RGBA)  # alpha is the weight
     if whole.any():
