@@ -27,7 +27,7 @@ class Plugin:
 
     def initGui(self) -> None:
         self.initProcessing()
-        self.panel = Panel(self.iface.mapCanvas())
+        self.panel = Panel(self.iface)
         self.iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.panel)
         toggle = self.panel.toggleViewAction()
         toggle.setIcon(QIcon(ICON))

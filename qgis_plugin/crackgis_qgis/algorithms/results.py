@@ -44,9 +44,11 @@ class Report(EngineAlgorithm):
 
     def add_inputs(self) -> None:
         self.addParameter(QgsProcessingParameterFile("INPUT", "Survey or comparison", extension="gpkg"))
+        self.add_choice("UNITS", "Units", UNITS)
 
     def call_for(self, parameters: Parameters, context: QgsProcessingContext, options: Parameters) -> Call:
         path = Path(self.parameterAsFile(parameters, "INPUT", context)).absolute()
+        options = {**options, "units": self.parameterAsEnumString(parameters, "UNITS", context)}
         return lambda engine, watcher: engine.run(self.command, [path], options, watcher)
 
 
@@ -59,11 +61,9 @@ class Export(Report):
 
     def add_inputs(self) -> None:
         super().add_inputs()
-        self.add_choice("UNITS", "Units", UNITS)
         self.addParameter(QgsProcessingParameterCrs("CRS", "Reproject to", optional=True))
 
     def call_for(self, parameters: Parameters, context: QgsProcessingContext, options: Parameters) -> Call:
-        units = self.parameterAsEnumString(parameters, "UNITS", context)
         crs = self.parameterAsCrs(parameters, "CRS", context)
-        options = {**options, "units": units, "dst-crs": crs.isValid() and crs_text(crs)}
+        options = {**options, "dst-crs": crs.isValid() and crs_text(crs)}
         return super().call_for(parameters, context, options)

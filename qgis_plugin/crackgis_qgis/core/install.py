@@ -106,5 +106,5 @@ def _step(stage: str, command: Sequence[object], watcher: Watcher) -> None:
     if finished.code:
         log = f"{finished.output}\n{finished.errors}"
         known = (advice for sign, advice in _ADVICE.items() if re.search(sign, log))
-        last_line = log.strip().rpartition("\n")[2]
-        raise PluginError(f"{stage} failed. {next(known, last_line)}", log)
+        causes = re.findall(r"ERROR: (.*)", log) or [log.strip().rpartition("\n")[2]]
+        raise PluginError(f"{stage} failed. {next(known, causes[-1])}", log)

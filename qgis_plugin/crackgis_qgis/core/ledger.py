@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-import sqlite3
-from contextlib import closing
+import os
 from pathlib import Path
 
 from qgis.core import QgsFeature, QgsFeatureRequest, QgsGeometry, QgsVectorLayer
@@ -60,12 +59,9 @@ class Ledger:
         """A copy of the survey, which takes over the edits that could not be saved."""
         if path.exists():
             raise PluginError(f"{path.name} already exists. Choose another name.")
-        query(self.survey.path, "SELECT 1 FROM survey")  # A backup would wait on a lock for ever.
-        try:
-            with closing(sqlite3.connect(self.survey.path)) as source, closing(sqlite3.connect(path)) as copy:
-                source.backup(copy)
-        except sqlite3.Error as error:
-            raise PluginError(f"Cannot write {path}: {error}.") from error
+        if not os.access(path.parent, os.W_OK):
+            raise PluginError(f"Cannot write in {path.parent}. Choose another folder.")
+        query(self.survey.path, "VACUUM INTO ?", str(path))
         copied = Result.at(path)
         self._keep(_journal_of(copied.path))
         return copied

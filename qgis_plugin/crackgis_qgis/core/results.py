@@ -74,9 +74,10 @@ class Result:
         if not missing:
             return
         nodes = [root.findLayer(layer) for layer in present.values()]
-        group = next((node.parent() for node in nodes if node), None)
+        group = next((node.parent() for node in nodes if node is not None), None)
         if group is None:
             group = root.insertGroup(0, self.path.stem)
+            group.setExpanded(False)
         for position, (table, drawn) in enumerate(_LAYERS[self.kind].items()):
             if table in missing:
                 missing[table].setCustomProperty(_KIND_PROPERTY, self.kind)
@@ -85,16 +86,44 @@ class Result:
                 node.setItemVisibilityChecked(drawn)
                 node.setExpanded(table in ("branches", "changes"))
 
+    def imagery(self) -> list[QgsRasterLayer]:
+        """The project's layers of the orthomosaic that this result lies on."""
+        if self.kind == TREND:
+            first = query(self.path, "SELECT date, source FROM surveys ORDER BY date")[0]
+            surveys = (survey for survey in loaded_results(SURVEY) if first.items() <= survey.run().items())
+            return next((survey.imagery() for survey in surveys), [])
+        sources = self._sources()
+        moved = {source.name for source in sources if not source.exists()}
+        files = {layer: file_of(layer) for layer in QgsProject.instance().mapLayers().values()}
+        return [layer for layer, path in files.items() if path and (path in sources or path.name in moved)]
+
     def load_imagery(self) -> None:
         """Put a survey's orthomosaic under the other layers, if it is still where it was."""
-        project = QgsProject.instance()
-        loaded = {file_of(layer) for layer in project.mapLayers().values()}
-        for path in map(Path, json.loads(self.run()["settings"]).get("inputs", [])):
-            if path.is_file() and path.resolve() not in loaded:
+        project, loaded = QgsProject.instance(), set(map(file_of, self.imagery()))
+        for path in self._sources():
+            if path.is_file() and path not in loaded:
                 layer = project.addMapLayer(QgsRasterLayer(str(path), path.stem), addToLegend=False)
-                if layer:
+                if layer is not None:
                     root = project.layerTreeRoot()
                     root.insertLayer(len(root.findGroups()), layer).setExpanded(False)
+
+    def set_drawn(self, drawn: bool) -> None:
+        root = QgsProject.instance().layerTreeRoot()
+        nodes = [root.findLayer(layer) for layer in self.layers().values()]
+        for group in {node.parent() for node in nodes if node is not None} - {root}:
+            group.setItemVisibilityChecked(drawn)
+            group.setExpanded(drawn)
+
+    def uncover_imagery(self) -> None:
+        """Switch off the rasters that hide this result's own, so that nobody judges the wrong flight."""
+        own, covering = self.imagery(), []
+        for node in QgsProject.instance().layerTreeRoot().findLayers():
+            if node.layer() in own:
+                node.setItemVisibilityCheckedParentRecursive(True)
+                while covering:
+                    covering.pop().setItemVisibilityChecked(False)
+            elif isinstance(node.layer(), QgsRasterLayer) and file_of(node.layer()):
+                covering.append(node)
 
     def reload(self) -> None:
         """Show what the engine has just written."""
@@ -107,6 +136,9 @@ class Result:
     def run(self) -> dict[str, Any]:
         """How a survey was made."""
         return query(self.path, "SELECT * FROM survey")[0]
+
+    def _sources(self) -> list[Path]:
+        return [Path(name).resolve() for name in json.loads(self.run()["settings"]).get("inputs", [])]
 
 
 def loaded_results(kind: str | None = None) -> list[Result]:

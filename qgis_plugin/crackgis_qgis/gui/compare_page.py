@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import datetime
+from contextlib import suppress
 
 from qgis.core import QgsExpression, QgsFeatureRequest, QgsGeometry, QgsRectangle
 from qgis.PyQt.QtCore import QEvent, QSignalBlocker, Qt
 from qgis.PyQt.QtGui import QColor
-from qgis.PyQt.QtWidgets import QListWidget, QListWidgetItem
+from qgis.PyQt.QtWidgets import QInputDialog, QListWidget, QListWidgetItem
 
 from ..core.errors import PluginError
 from ..core.locations import unused
@@ -28,6 +29,9 @@ class ComparePage(Page):
         self.surveys.setFixedHeight(5 * self.fontMetrics().height())
         self.out = NewFile()
         self.compare_button = self.action("Compare", self._compare)
+        self.date_button = self.action(
+            "Set date…", self._ask_for_date, "The day the selected survey was flown."
+        )
         self.trend = ResultBox(self, TREND)
         self.period = Choice({})
         self.pick_tool = PickTool(workspace.canvas, "Click a crack for its history")
@@ -37,8 +41,9 @@ class ComparePage(Page):
         self.lay_out(
             paragraph("Tick two or more surveys of the same pavement."),
             self.surveys,
+            row(button("Add surveys…", lambda: ask_to_open(self)), self.date_button),
             form({"Save as": self.out}),
-            row(button("Add surveys…", lambda: ask_to_open(self)), self.compare_button),
+            self.compare_button,
             form({"Change map": self.trend, "Period": self.period}),
             self.pick_tool.toggle,
             self.track,
@@ -46,6 +51,7 @@ class ComparePage(Page):
             self.widths,
         )
         workspace.results_changed.connect(self._list_surveys)
+        workspace.released.connect(self._list_surveys)
         self.trend.changed.connect(self._list_periods)
         self.period.currentIndexChanged.connect(self._show_period)
         self.pick_tool.picked.connect(self._pick)
@@ -72,8 +78,6 @@ class ComparePage(Page):
 
     def _list_surveys(self) -> None:
         surveys = loaded_results(SURVEY)
-        if surveys == self._listed:
-            return
         unticked = set(self._listed) - set(self._ticked())
         self._listed = surveys
         self.surveys.clear()
@@ -81,17 +85,30 @@ class ComparePage(Page):
             item = QListWidgetItem(survey.path.name, self.surveys)
             item.setToolTip(str(survey.path))
             item.setCheckState(Qt.CheckState.Unchecked if survey in unticked else Qt.CheckState.Checked)
+            with suppress(PluginError):  # Locked for the moment.
+                item.setText(f"{survey.path.name} ({survey.run()['date'] or 'no date'})")
         if surveys and not self.out.filePath():
             self.out.setFilePath(str(unused(surveys[0].path.with_name("changes.gpkg"))))
+
+    def _ask_for_date(self) -> None:
+        if self.surveys.currentRow() < 0:
+            raise PluginError("Click a survey in the list first.")
+        survey = self._listed[self.surveys.currentRow()]
+        date, _ = QInputDialog.getText(self, "Set date", f"When was {survey.path.stem} flown? (YYYY-MM-DD)")
+        if date:
+            self.start_update(survey, {"date": date.strip()})
 
     def _compare(self) -> None:
         surveys = self._ticked()
         if len(surveys) < 2:
             raise PluginError("Tick at least two surveys. “Add surveys…” opens ones made earlier.")
+        for survey in surveys:
+            if not survey.run()["date"]:
+                raise PluginError(f"{survey.path.name} has no date. Select it and press “Set date…”.")
         out, paths = self.out.path(), [survey.path for survey in surveys]
 
         def done(summary: str) -> None:
-            self.show_summary(summary, self.workspace.open(out))
+            self.show_summary(summary, self.workspace.open(out, show=self.isVisible()))
             self.out.setFilePath(str(unused(out)))
             self.pick_tool.set_active(self.isVisible())
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -78,7 +78,7 @@ class Page(QWidget):
         reading: Sequence[Result] = (),
     ) -> None:
         """Run the engine. The surveys it is `reading` are brought up to date with their reviews first."""
-        stale = self.workspace.hold_stale(reading)
+        stale = self.workspace.hold(reading, only_stale=True)
         updated: list[Result] = []
 
         def run(watcher: Watcher) -> Any:
@@ -91,6 +91,15 @@ class Page(QWidget):
             return work(engine, watcher)
 
         self.start(title, run, done).ended.connect(lambda: self.workspace.release(stale, updated))
+
+    def start_update(self, survey: Result, options: Mapping[str, object]) -> None:
+        held = self.workspace.hold([survey], only_stale=False)
+        task = self.start(
+            "Updating",
+            lambda watcher: find_engine(watcher).run("update", [survey.path], options, watcher),
+            lambda summary: self.show_summary(summary, survey),
+        )
+        task.ended.connect(lambda: self.workspace.release(held, held if task.succeeded else []))
 
     def show_summary(self, summary: str, result: Result) -> None:
         self.notice.say_html(summary_html(summary.replace(str(result.path), result.path.name)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from qgis.gui import QgsDockWidget, QgsMapCanvas, QgsScrollArea
+from qgis.gui import QgisInterface, QgsDockWidget, QgsScrollArea
 from qgis.PyQt.QtCore import QEvent
 from qgis.PyQt.QtWidgets import QFrame, QTabWidget
 
@@ -17,11 +17,11 @@ from .workspace import Workspace
 
 
 class Panel(QgsDockWidget):
-    def __init__(self, canvas: QgsMapCanvas) -> None:
+    def __init__(self, iface: QgisInterface) -> None:
         super().__init__("crackgis")
         self.setObjectName("crackgis_panel")
         self._engine_checked = False
-        self.workspace = Workspace(canvas, self)
+        self.workspace = Workspace(iface, self)
         self.process = ProcessPage(self.workspace)
         self.review = ReviewPage(self.workspace)
         self.teach = TeachPage(self.workspace)
@@ -46,6 +46,8 @@ class Panel(QgsDockWidget):
             self.tabs.addTab(scroller, title)
         self.setWidget(self.tabs)
         self.setup.engine_missing.connect(lambda: self.turn_to(self.setup))
+        self.workspace.review_wanted.connect(self.review.survey.choose)
+        self.workspace.review_wanted.connect(lambda: self.turn_to(self.review))
         self.workspace.model_offered.connect(lambda: self.turn_to(self.process))
 
     def turn_to(self, page: Page) -> None:

@@ -6,9 +6,8 @@ import os
 from pathlib import Path
 
 from qgis.core import QgsMapLayerProxyModel
-from qgis.gui import QgsDateEdit, QgsDoubleSpinBox, QgsMapLayerComboBox
-from qgis.PyQt.QtCore import Qt
-from qgis.PyQt.QtWidgets import QCheckBox, QFileDialog, QToolButton
+from qgis.gui import QgsDoubleSpinBox, QgsMapLayerComboBox
+from qgis.PyQt.QtWidgets import QCheckBox, QFileDialog, QLineEdit, QToolButton
 
 from ..core import settings
 from ..core.errors import PluginError
@@ -23,8 +22,9 @@ from ..core.inputs import (
     file_of,
 )
 from ..core.locations import unused
+from ..core.results import Result
 from .page import Page
-from .widgets import Choice, NewFile, form, narrow, row
+from .widgets import Choice, NewFile, button, form, narrow, row
 from .workspace import Workspace
 
 _AREAS = {"all": "The whole raster", "view": "The map view", "polygons": "Pavement polygons"}
@@ -39,7 +39,8 @@ class ProcessPage(Page):
         self.raster.setFilters(kinds.RasterLayer)
         self.area = Choice(_AREAS, "area")
         self.polygons = _OptionalLayer(kinds.PolygonLayer, "polygons", "Only the ground inside is surveyed.")
-        self.selected_only = QCheckBox("Selected polygons only")
+        self.selected_only = QCheckBox("Selected only")
+        self._polygon_row = row(self.polygons, self.selected_only)
         self.roads = _OptionalLayer(
             kinds.LineLayer, "roads", "Centrelines, which give direction and chainage."
         )
@@ -51,20 +52,20 @@ class ProcessPage(Page):
         taught = {path: Path(path).name for path in settings.recall("models", []) if Path(path).is_file()}
         self.model = Choice({**SHIPPED_MODELS, **taught}, "model")
         self.device = Choice(DEVICES, "device")
-        self.date = QgsDateEdit()
-        self.date.setDisplayFormat("yyyy-MM-dd")
-        self.date.setNullRepresentation("As the raster says")
+        self.date = QLineEdit(placeholderText="YYYY-MM-DD, if the raster does not say")
         self.date.setToolTip("Comparing surveys needs their dates.")
         self.out = NewFile()
         self.run_button = self.action("Find cracks", self._run)
+        self._latest: Result | None = None
+        self.review_button = button("Review it", lambda: workspace.review_wanted.emit(self._latest))
+        self.review_button.hide()
 
         browse = QToolButton(text="…", toolTip="Choose a model file", clicked=self._ask_for_model)
-        self._form = form(
+        fields = form(
             {
                 "Orthomosaic": self.raster,
                 "Area": self.area,
-                "Polygons": self.polygons,
-                " ": self.selected_only,
+                "Polygons": self._polygon_row,
                 "Roads": self.roads,
                 "Road width": self.road_width,
                 "Sections": self.sections,
@@ -75,7 +76,7 @@ class ProcessPage(Page):
                 "Save as": self.out,
             }
         )
-        self.lay_out(self._form, self.run_button)
+        self.lay_out(fields, self.run_button, self.review_button)
         self.raster.layerChanged.connect(self._start_afresh)
         self.area.currentIndexChanged.connect(self._show_what_applies)
         self.roads.layerChanged.connect(self._show_what_applies)
@@ -105,10 +106,7 @@ class ProcessPage(Page):
             self.out.setFilePath(str(unused(folder / f"{source.stem}_cracks.gpkg")))
 
     def _show_what_applies(self) -> None:
-        by_polygons = self.area.currentData() == "polygons"
-        for field in (self.polygons, self.selected_only):
-            field.setVisible(by_polygons)
-            self._form.layout().labelForField(field).setVisible(by_polygons)
+        self._polygon_row.setEnabled(self.area.currentData() == "polygons")
         self.road_width.setEnabled(self.roads.currentLayer() is not None)
 
     def _run(self) -> None:
@@ -121,16 +119,19 @@ class ProcessPage(Page):
             "standard": self.standard.currentData(),
             "model": self.model.currentData(),
             "device": self.device.currentData(),
-            "date": not self.date.isNull() and self.date.date().toString(Qt.DateFormat.ISODate),
+            "date": self.date.text().strip(),
         }
         request = SurveyRequest("process", raster, self.out.path(), {**options, **self._area()})
         settings.remember("folder", str(request.out.parent))
 
         def done(summary: str) -> None:
-            self.show_summary(summary, self.workspace.open(request.out))
+            self._latest = self.workspace.open(request.out, show=self.isVisible())
+            self.show_summary(summary, self._latest)
+            self.review_button.show()
             if self.out.filePath() == str(request.out):
                 self.out.setFilePath(str(unused(request.out)))
 
+        self.review_button.hide()
         self.start_engine("Finding cracks", request.run, done)
 
     def _area(self) -> dict[str, object]:
@@ -157,7 +158,7 @@ class _OptionalLayer(QgsMapLayerComboBox):
         narrow(self)
         self._key = key
         self.setToolTip(tip)
-        self.setAllowEmptyLayer(True)
+        self.setAllowEmptyLayer(True, "None")
         self.setFilters(kind)
         self._restore()
         self.activated.connect(self._remember)

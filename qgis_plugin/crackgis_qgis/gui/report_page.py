@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 
 from qgis.PyQt.QtCore import QUrl
@@ -37,17 +37,16 @@ class ReportPage(Page):
         def open_in_browser(out: Path) -> None:
             QDesktopServices.openUrl(QUrl.fromLocalFile(str(out)))
 
-        self._write("report", "Writing the report", ".html", {}, open_in_browser)
+        self._write("report", "Writing the report", ".html", open_in_browser)
 
     def _export(self) -> None:
-        self._write("export", "Exporting", self.format.currentData(), {"units": self.units.currentData()})
+        self._write("export", "Exporting", self.format.currentData())
 
     def _write(
         self,
         command: str,
         title: str,
         suffix: str,
-        options: Mapping[str, object],
         then: Callable[[Path], None] = lambda out: None,
     ) -> None:
         result = self.result.required()
@@ -58,7 +57,11 @@ class ReportPage(Page):
             return
         out = Path(name if name.lower().endswith(suffix) else name + suffix)
         # The dialog has asked about replacing a file, but only under the name as it was typed.
-        options = {**options, "out": out, "overwrite": out == Path(name) and out.exists()}
+        options = {
+            "units": self.units.currentData(),
+            "out": out,
+            "overwrite": out == Path(name) and out.exists(),
+        }
 
         def done(summary: str) -> None:
             self.show_summary(summary, result)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from html import escape
 from pathlib import Path
 
-from qgis.core import QgsGeometry, QgsProject
+from qgis.core import QgsGeometry
 from qgis.PyQt.QtCore import QEvent, Qt, QTimer
 from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtWidgets import QFileDialog, QLineEdit, QListWidget, QPushButton, QVBoxLayout, QWidget
@@ -23,8 +23,8 @@ from .workspace import Workspace
 
 _ANSWERS = {OPEN: "to do", CRACK: "✔ crack", NO_CRACK: "✘ no crack"}
 _DOUBTS = {
-    "possibly false": "The model drew a line here, but is unsure of it.",
-    "possibly missed": "The model saw something faint here, and drew little or none of it.",
+    "possibly false": "The model is unsure of its line.",
+    "possibly missed": "The model may have missed one.",
 }
 _VIEW_MARGIN = 2.0
 _RETRY_MS = 3000
@@ -54,12 +54,15 @@ class ReviewPage(Page):
         self.note.returnPressed.connect(self.setFocus)
         self.places.clicked.connect(lambda index: self._go_to(index.row()))
         self.draw_tool.drawn.connect(self._add_line)
+        workspace.review_edited.connect(lambda survey: survey == self.survey.current and self._open_queue())
         workspace.released.connect(self._resume)
         workspace.results_changed.connect(self._show_state)
         self._show_state()
 
     def _build(self) -> None:
         self.count, self.question, self.pending = paragraph(), paragraph(), paragraph()
+        # The buttons must not move under the pointer from one place to the next.
+        self.question.setMinimumHeight(round(4.4 * self.fontMetrics().height()))
         self.yes_button = self._answer(
             "✔ Yes, a crack (Y)", CRACK, "Saved as accepted: it counts in the totals."
         )
@@ -111,7 +114,10 @@ class ReviewPage(Page):
         return button(text, lambda: self._step(lambda queue: queue.answer(status)), tip)
 
     def showEvent(self, event: QEvent) -> None:
-        self._present()
+        if self.queue is None:
+            self._open_queue()
+        elif not event.spontaneous():
+            self._present()
 
     def hideEvent(self, event: QEvent) -> None:
         if not event.spontaneous():
@@ -216,24 +222,13 @@ class ReviewPage(Page):
         self.places.setCurrentRow(queue.places.index(queue.current) if queue.current else -1)
 
     def _hide_lines(self, hidden: bool) -> None:
-        if self.queue is None:
-            return
-        root = QgsProject.instance().layerTreeRoot()
-        for table, layer in self.queue.ledger.survey.layers().items():
-            if table in ("branches", "review") and root.findLayer(layer):
-                root.findLayer(layer).setItemVisibilityChecked(not hidden)
+        if self.queue is not None:
+            self.queue.ledger.survey.set_drawn(not hidden)
 
     def _update(self) -> None:
         survey = self.survey.required()
         self._step(lambda queue: None)
-        # The file may have been edited elsewhere, so the button always does the work.
-        self.workspace.ledger(survey).set_stale(True)
-        self.start_engine(
-            "Updating",
-            lambda engine, watcher: engine.run("info", [survey.path], {}, watcher),
-            lambda summary: self.show_summary(summary, survey),
-            reading=[survey],
-        )
+        self.start_update(survey, {})
         self.setFocus()
 
     def _resume(self, survey: Result, updated: bool) -> None:
@@ -252,5 +247,5 @@ def _question(queue: ReviewQueue | None) -> str:
     doubt = _DOUBTS.get(place.reason, escape(str(place.reason)))
     return (
         "<big><b>Is there a crack inside the blue outline?</b></big><br>"
-        f"{doubt} Answer for the pavement, whatever is drawn."
+        f"{doubt} Judge the pavement, not the line: Yes counts a crack here, and No counts none."
     )

@@ -29,7 +29,7 @@ class SetupPage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.status = Notice()
-        self.install_button = self.action("Install the engine (about 1 GB)", lambda: self._install(False))
+        self.install_button = self.action("Install the engine (about 1.5 GB)", lambda: self._install(False))
         self.torch_button = self.action(
             f"Add GPU and training support ({_TORCH_SIZE})", lambda: self._install(True)
         )
@@ -76,7 +76,8 @@ class SetupPage(Page):
 
     def _show(self, found: Engine | PluginError) -> None:
         if isinstance(found, PluginError):
-            self.status.complain(found)
+            # The rest of the message only sends the user here.
+            self.status.say(str(found).partition(" Install ")[0])
             self.engine_missing.emit()
         elif found.is_private:
             extra = "with" if has_private_torch() else "without"

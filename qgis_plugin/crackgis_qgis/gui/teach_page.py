@@ -38,8 +38,8 @@ class TeachPage(Page):
         self.use_button.hide()
         self.lay_out(
             paragraph(
-                "Adapt the model to your pavement from the places you answered and the cracks you drew. Some "
-                "of them are kept back, to score the new model against the old one."
+                "Adapt the model chosen on the Process tab to your pavement, from the places you answered "
+                "and the cracks you drew. A quarter are kept back, to score the new model against the old."
             ),
             form({"Survey": self.survey, "Train for": self.minutes}),
             self.teach_button,
@@ -51,6 +51,7 @@ class TeachPage(Page):
         out = unused(survey.path.with_name(f"{survey.path.stem}_model.safetensors"))
         options = {
             "out": out,
+            "model": settings.recall("model", "fast"),
             "minutes": self.minutes.value(),
             "device": settings.recall("device", "auto"),
             "json": True,
@@ -72,7 +73,7 @@ class TeachPage(Page):
             for score, label in _SCORES.items()
         )
         self.notice.say_html(
-            f"Saved {escape(name)}. On {adaptation['held_out']} places that it did not learn from, "
+            f"Saved {escape(name)}. On {adaptation['held_out_places']} places that it did not learn from, "
             f"<b>the new model {verdict}</b>."
             f"<table cellpadding='3'><tr><th></th><th>Old</th><th>New</th></tr>{rows}</table>"
         )

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import re
 from html import escape
+from itertools import groupby
 
 # The engine's messages name its options. A user of the panel knows them by their labels.
 _PANEL_NAMES = {
     r"(, or)? pass --overwrite": "",
     r"Install crackgis with its torch extra": "Add GPU and training support on the Set-up tab",
+    r"Run `crackgis update`( on it)?( first)?\.": "Press “Update the totals” on the Review tab.",
+    r"Run `crackgis update` with --date \S+": "Use “Set date…” on the Compare tab.",
+    r"`crackgis update[^`]* --date[^`]*`": "“Set date…”",
     r"--aoi": "“Pavement polygons”",
     r"--bounds": "“The map view”",
     r"--roads": "“Roads”",
@@ -29,14 +33,18 @@ def in_panel_terms(message: str) -> str:
 
 def summary_html(summary: str) -> str:
     """A command's closing summary. Its indented lines are a name and a value, two spaces apart."""
-    rows = []
-    for line in in_panel_terms(summary).splitlines():
-        name, _, value = escape(line.strip()).partition("  ")
-        if line.startswith(" "):
-            rows.append(f"<tr><td><b>{name}</b>&nbsp;&nbsp;</td><td>{value}</td></tr>")
+    parts = []
+    lines = escape(in_panel_terms(summary), quote=False).splitlines()
+    for indented, run in groupby(lines, lambda line: line.startswith(" ")):
+        if indented:
+            cells = (line.strip().partition("  ") for line in run)
+            rows = (
+                f"<tr><td><b>{name}</b>&nbsp;&nbsp;</td><td>{value}</td></tr>" for name, _, value in cells
+            )
+            parts.append(f"<table>{''.join(rows)}</table>")
         else:
-            rows.append(f"<tr><td colspan='2' style='padding-top: 4px'>{escape(line)}</td></tr>")
-    return f"<table>{''.join(rows)}</table>"
+            parts += [f"<p style='margin: 4px 0'>{line}</p>" for line in run]
+    return "".join(parts)
 
 
 def time_left(seconds: float) -> str:

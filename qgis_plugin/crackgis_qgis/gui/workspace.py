@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from qgis.core import QgsCoordinateReferenceSystem, QgsCoordinateTransform, QgsProject, QgsRectangle
-from qgis.gui import QgsMapCanvas
+from qgis.gui import QgisInterface
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from ..core.errors import PluginError
@@ -19,11 +20,14 @@ class Workspace(QObject):
     opened = pyqtSignal(Result)
     released = pyqtSignal(Result, bool)
     """A survey takes edits again, and whether it was updated meanwhile."""
+    review_edited = pyqtSignal(Result)
+    """Its places were changed with QGIS's own tools."""
+    review_wanted = pyqtSignal(Result)
     model_offered = pyqtSignal(str)
 
-    def __init__(self, canvas: QgsMapCanvas, parent: QObject) -> None:
+    def __init__(self, iface: QgisInterface, parent: QObject) -> None:
         super().__init__(parent)
-        self.canvas = canvas
+        self.canvas, self._bridge = iface.mapCanvas(), iface.layerTreeCanvasBridge()
         self._ledgers: dict[Result, Ledger] = {}
         self._watched: set[str] = set()
         # Layers come and go one by one, and the tabs need to hear only of the end state.
@@ -32,26 +36,32 @@ class Workspace(QObject):
         QgsProject.instance().layersRemoved.connect(self._settle)
         self._settle()
 
-    def open(self, path: Path) -> Result:
+    def open(self, path: Path, *, show: bool = True) -> Result:
+        """Without `show`, the map and the tabs stay as they are: the user may be reviewing another survey."""
         result = Result.at(path)
         result.load()
-        if result.kind == SURVEY:
-            result.load_imagery()
-        self.show_only(result)
-        outline = result.layer("footprint" if result.kind == SURVEY else "changes")
-        self.zoom_to(outline.extent(), outline.crs(), 1.05)
+        result.set_drawn(False)
+        if show or loaded_results() == [result]:
+            if result.kind == SURVEY:
+                result.load_imagery()
+            self.show_only(result)
+            # For a project's first layers, QGIS would set the CRS and the view a moment after we had.
+            self._bridge.setCanvasLayers()
+            outline = result.layer("footprint" if result.kind == SURVEY else "changes")
+            self.zoom_to(outline.extent(), outline.crs(), 1.05)
         self._take_stock()
-        self.opened.emit(result)
+        if show:
+            self.opened.emit(result)
         return result
 
     def show_only(self, chosen: Result) -> None:
         """Results of one road lie on top of each other, so draw one at a time."""
-        root = QgsProject.instance().layerTreeRoot()
-        for result in sorted(loaded_results(), key=lambda result: result == chosen):
-            for node in filter(None, map(root.findLayer, result.layers().values())):
-                if node.parent() is not root:
-                    node.parent().setItemVisibilityChecked(result == chosen)
-                    node.parent().setExpanded(result == chosen)
+        for result in loaded_results():
+            if result != chosen:
+                result.set_drawn(False)
+        chosen.set_drawn(True)
+        with suppress(PluginError):  # A locked file cannot say what its imagery is.
+            chosen.uncover_imagery()
 
     def zoom_to(self, box: QgsRectangle, crs: QgsCoordinateReferenceSystem, margin: float) -> None:
         if not box.isEmpty():
@@ -71,8 +81,8 @@ class Workspace(QObject):
             self._ledgers[survey] = Ledger(survey)
         return self._ledgers[survey]
 
-    def hold_stale(self, results: Sequence[Result]) -> list[Result]:
-        """The surveys whose totals lag behind their edits. New edits to them wait for `release`."""
+    def hold(self, results: Sequence[Result], *, only_stale: bool) -> list[Result]:
+        """The surveys to update, with every edit saved. New edits to them wait for `release`."""
         ledgers = [self.ledger(result) for result in results if result.kind == SURVEY]
         for ledger in ledgers:
             name = ledger.survey.path.name
@@ -81,11 +91,11 @@ class Workspace(QObject):
             if any(layer.isModified() for layer in ledger.survey.layers().values()):
                 raise PluginError(f"{name} has layer edits that are not saved. Save or discard them first.")
             ledger.save()
-        stale = [ledger for ledger in ledgers if ledger.is_stale]
-        for ledger in stale:
+        held = [ledger for ledger in ledgers if ledger.is_stale or not only_stale]
+        for ledger in held:
             ledger.is_held = True
             ledger.close()
-        return [ledger.survey for ledger in stale]
+        return [ledger.survey for ledger in held]
 
     def release(self, held: Sequence[Result], updated: Sequence[Result]) -> None:
         for survey in held:
@@ -124,4 +134,6 @@ class Workspace(QObject):
         for survey in loaded_results(SURVEY):
             if self.sender() in survey.layers().values():
                 self.ledger(survey).set_stale(True)
+            if self.sender() is survey.layers().get("review"):
+                self.review_edited.emit(survey)
         self.results_changed.emit()

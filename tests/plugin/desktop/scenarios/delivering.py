@@ -1,0 +1,99 @@
+import csv
+import sqlite3
+from contextlib import closing
+from unittest import mock
+
+from desk import assert_says, rows, text_of
+from qgis.core import QgsProject, QgsRectangle
+from qgis.PyQt.QtGui import QDesktopServices
+from qgis.PyQt.QtWidgets import QFileDialog, QInputDialog
+
+
+def saving_as(path):
+    return mock.patch.object(QFileDialog, "getSaveFileName", return_value=(str(path), ""))
+
+
+def test_compare_shows_the_change_map_and_a_cracks_history(desk):
+    page = desk.tab("compare")
+    desk.panel.workspace.open(desk.copy("2024.gpkg"))
+    desk.do(page, page.compare_button)
+    assert_says(page.notice, "at least two")
+    for name in ("2025.gpkg", "2026.gpkg"):
+        desk.panel.workspace.open(desk.copy(name))
+    desk.do(page, page.compare_button)
+    assert_says(page.notice, "2025-05-14 to 2026-05-14")
+
+    path = desk.folder / "changes.gpkg"
+    (changes,) = QgsProject.instance().mapLayersByName("Changes")
+    assert changes in desk.drawn_layers()
+    assert not any(layer.name() == "Branches" for layer in desk.drawn_layers())
+    assert {stretch["to_date"] for stretch in changes.getFeatures()} == {"2026-05-14"}
+    page.period.choose("2025-05-14")
+    assert {stretch["to_date"] for stretch in changes.getFeatures()} == {"2025-05-14"}
+
+    grown = max(changes.getFeatures("status = 'grown'"), key=lambda stretch: stretch["length_m"])
+    middle = grown.geometry().interpolate(grown["length_m"] / 2).asPoint()
+    desk.panel.workspace.zoom_to(QgsRectangle(middle, middle).buffered(0.5), changes.crs(), 1)
+    desk.click_map(middle)
+    history = rows(
+        path, f"SELECT date, length_m FROM history WHERE track_id = {grown['track_id']} ORDER BY date"
+    )
+    assert len(history) >= 2
+    assert [[str(date), length] for date, length in page.lengths.values.items()] == history
+    assert_says(page.track, f"Crack {grown['track_id']}", "growing")
+    picture = page.lengths.grab().toImage()
+    pixels = (picture.pixelColor(x, y) for x in range(picture.width()) for y in range(picture.height()))
+    assert sum(pixel.name() == "#ff8c00" for pixel in pixels) > 50
+
+
+def test_a_survey_without_a_date_is_given_one(desk):
+    path = desk.copy("2025.gpkg")
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("UPDATE survey SET date = NULL")
+    page = desk.tab("compare")
+    for survey in (desk.copy("2024.gpkg"), path):
+        desk.panel.workspace.open(survey)
+    desk.do(page, page.compare_button)
+    assert_says(page.notice, "2025.gpkg has no date", "Set date")
+    page.surveys.setCurrentRow(1)
+    with mock.patch.object(QInputDialog, "getText", return_value=("2025-06-01", True)):
+        desk.do(page, page.date_button)
+    assert page.surveys.item(1).text() == "2025.gpkg (2025-06-01)"
+
+
+def test_the_report_and_exports_include_the_latest_answers(desk):
+    path = desk.copy("2025.gpkg")
+    ((before,),) = rows(path, "SELECT sum(length_m) FROM branches")
+    desk.review(path)
+    desk.press("n" * 20)
+    page = desk.tab("report")
+    with saving_as(desk.folder / "report"), mock.patch.object(QDesktopServices, "openUrl") as browser:
+        desk.do(page, page.report_button)
+    assert browser.called, text_of(page.notice)
+    assert browser.call_args.args[0].toLocalFile() == str(desk.folder / "report.html")
+    ((after,),) = rows(path, "SELECT sum(length_m) FROM branches")
+    assert after < before - 0.1
+    assert f"{after:.1f}" in (desk.folder / "report.html").read_text(encoding="utf-8")
+
+    page.format.choose(".csv")
+    with saving_as(desk.folder / "sections.csv"):
+        desk.do(page, page.export_button)
+    with (desk.folder / "sections.csv").open(encoding="utf-8-sig") as file:
+        assert abs(sum(float(row["length_m"]) for row in csv.DictReader(file)) - after) < 0.01
+
+
+def test_teach_offers_a_model_that_the_next_run_uses(desk):
+    path = desk.copy("2025.gpkg")
+    page = desk.tab("teach")
+    desk.review(path)
+    desk.press("y" * 30)
+    desk.tab("teach").minutes.setValue(0.1)
+    desk.do(page, page.teach_button)
+    assert_says(page.notice, "2025_model.safetensors", "that it did not learn from", "Old", "New")
+    desk.click(page.use_button)
+
+    page = desk.panel.process
+    page.area.choose("view")
+    page.out.setFilePath(str(desk.folder / "again"))
+    desk.do(page, page.run_button)
+    assert rows(desk.folder / "again.gpkg", "SELECT model FROM survey") == [["2025_model.safetensors"]]
