@@ -80,8 +80,8 @@ def main(branches: int) -> None:
             layers, classifying = timed(assess, synthetic_survey(branches, degrees), Layout())
             _, writing = timed(write_survey, path, layers)
             click.echo(
-                f"{len(layers.branches):,} branches, road at {degrees}°: classifying takes {classifying:.2f} s "
-                f"of CPU, {classifying / writing:.2f} times as long as writing the file"
+                f"{len(layers.branches):,} branches, road at {degrees}°: classifying takes "
+                f"{classifying:.2f} s of CPU, {classifying / writing:.2f} times as long as writing the file"
             )
         inspect(path, layers)
         _, updating = timed(crackgis.update, path)

@@ -11,7 +11,7 @@ from crackgis.condition.pieces import PIXEL_M, broken_ground
 from crackgis.condition.plane import Chords, Lines, PointIndex, Shapes, polygons_of, tidied, without
 from crackgis.condition.standards import HIGH, LOW, MEDIUM, UNKNOWN, Standard
 
-_FEWEST_PIECES = 4
+_FEWEST_PIECES = 3.75  # four, or four blocks that nearly fill their area
 _CLOSED_SHARE = 0.4
 _LONGEST_M = 20.0
 _REACH_M = 2 * PIXEL_M
@@ -76,7 +76,9 @@ def _networks(
     table["piece_size_m"] = table["piece_size_m"].fillna(
         table.groupby(whole)["piece_size_m"].transform("median")
     )
-    return table[np.bincount(whole, counts.max(axis=0))[whole] >= _FEWEST_PIECES]
+    # A few large pieces occur by chance beside other cracking, so they count by the share that they fill.
+    evidence = counts.max(axis=0) * (table["closed_share"].clip(upper=1) if distress == "block" else 1)
+    return table[np.bincount(whole, evidence)[whole] >= _FEWEST_PIECES]
 
 
 def _portions(polygon: shapely.Polygon) -> list[shapely.Polygon]:

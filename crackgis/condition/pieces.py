@@ -23,7 +23,7 @@ _TILE_PX = 768
 _FEWEST_POINTS = 30
 # A disc is stopped by a gap of about twice its radius.
 _TIGHT_RADIUS_PX, _LOOSE_RADIUS_PX, _WIDE_RADIUS_PX = 1.2, 2.5, 4.9
-_SLACK = 1.5
+_SLACK = 1.25
 """Gaps run pieces together, so alligator cracking may hold some that are this much over the limit."""
 _NARROWEST_PATTERN_PX = 9
 _LEAST_SOLIDITY = 0.8

@@ -69,7 +69,7 @@ def load_standard(standard: StrPath) -> Standard:
         raise CrackgisError(
             f"Cannot read the thresholds in {path}: {error}. Save it as UTF-8, in lines like medium_mm = 6.5"
         ) from error
-    values.setdefault("name", path.stem)
+    values["name"] = values.get("name") or path.stem
     if problem := _problem(values):
         raise CrackgisError(f"{path}: {problem}.")
     own = Standard(**values)

@@ -35,8 +35,8 @@ _SECTIONS = """
         count(*) FILTER (WHERE section_id != :outside) AS section_count,
         sum(crack_density_m_m2 * observed_m2) / sum(observed_m2) FILTER (WHERE crack_density_m_m2 NOT NULL)
             AS crack_density_m_m2,
-        round(sum(pci_upper_bound * observed_m2) / sum(observed_m2) FILTER (WHERE pci_upper_bound NOT NULL), 1)
-            AS pci_upper_bound,
+        round(sum(pci_upper_bound * observed_m2)
+            / sum(observed_m2) FILTER (WHERE pci_upper_bound NOT NULL), 1) AS pci_upper_bound,
         count(*) FILTER (WHERE is_pavement) AS paved,
         count(*) FILTER (WHERE is_pavement AND crack_density_m_m2 IS NULL) AS unseen,
         total(length_m) FILTER (WHERE section_id = :outside) AS outside_m,
@@ -80,7 +80,8 @@ class Summary:
             "Source": f"{self.source}, {self.gsd_mm:.1f} mm a pixel"
             + (f", {self.date}" if self.date else ""),
             "Observed": f"{self.observed_m2:,.1f} m²",
-            "Cracks": f"{self.length_m:,.1f} m in {self.crack_count:,} cracks, {self.branch_count:,} branches",
+            "Cracks": f"{self.length_m:,.1f} m in {self.crack_count:,} cracks, "
+            f"{self.branch_count:,} branches",
             "Width": self._width_text(),
             **{
                 distress.capitalize(): text
@@ -156,7 +157,8 @@ def _condition(database: sqlite3.Connection, length_m: float) -> tuple[dict[str,
         notes.append("Linear cracks have no road axis to be longitudinal or transverse to. Pass --roads.")
     if not sections.pop("paved"):
         notes.append(
-            "Density and score need the pavement's extent. Pass --sections, --aoi, or --roads with --road-width."
+            "Density and score need the pavement's extent. "
+            "Pass --sections, --aoi, or --roads with --road-width."
         )
     if unseen := sections.pop("unseen"):
         notes.append(f"Sections with too little observed for a density or a score: {unseen:,}.")

@@ -210,7 +210,7 @@ def test_undoing_a_rejection_keeps_later_edits(original, path):
 
 def test_accepting_a_missed_crack_adds_its_faint_line(tmp_path):
     sure, faint = (
-        drawn([line((start, 200), (stop, 200))], (400, 800)) for start, stop in ((50, 300), (300, 600))
+        drawn([line((start, 200), (stop, 200))], (400, 800)) for start, stop in ((50, 300), (300, 480))
     )
     mask = write_raster(tmp_path / "probability.tif", np.maximum(sure, 0.2 * faint).astype("float32"))
     original = crackgis.vectorize(mask, tmp_path / "original.gpkg")
@@ -219,16 +219,16 @@ def test_accepting_a_missed_crack_adds_its_faint_line(tmp_path):
 
     sql(path, "UPDATE review SET status = 'accepted'")
     survey = updated(path)
-    assert gained(survey, original)[2] == approx(0.9, abs=0.08)
+    assert gained(survey, original) == approx((0, 0, 0.54), abs=0.02)
     assert survey.branches.within(placed(line((0, 0.6), (2, 0.6))).buffer(0.012)).all()
-    assert amounts(survey)["linear_unknown_m"] >= 0.8
+    assert survey.branches["origin"].tolist() == ["mixed"]
     sql(path, "UPDATE review SET status = 'open'")
     assert_same(updated(path), original)
 
     sql(path, "UPDATE review SET status = 'accepted'")
     updated(path)
-    delete(path, 1.5, 0.6)
-    assert updated(path).summary().length_m < 0.8
+    delete(path, 1.2, 0.6)
+    assert updated(path).branches.empty
 
 
 def test_accepting_a_detected_crack_confirms_it(original, path):

@@ -59,7 +59,7 @@ def with_acceptances(
     found, blank = [], []
     for number in np.flatnonzero(~is_settled):
         place, review_id = places[number], accepted["review_id"].iloc[number]
-        lines = trace(place, known[tree.query(place, predicate="dwithin", distance=reach_m)])
+        lines = trace(place, known[tree.query(place, predicate="dwithin", distance=3 * reach_m)])
         found += [(review_id, line) for line in lines]
         if not len(lines) and not holds_a_crack[number]:
             blank.append(f"{review_id:.0f}")

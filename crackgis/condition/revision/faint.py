@@ -17,7 +17,7 @@ from crackgis.raster.area import transformed
 from crackgis.survey.evidence import FAINT_CELL_PX, FAINTEST, EvidenceTile
 
 _SHARE_OF_PEAK = 0.35
-_MARGIN_CELLS = 4
+_GAP_CELLS = 5
 _CLEAR_CELLS = 2
 _MOST_CELLS = 1 << 20
 
@@ -30,7 +30,7 @@ def faint_lines(
     if not tiles:
         return np.empty(0, object)
     cells = tiles[0].transform @ Affine.scale(FAINT_CELL_PX)
-    left, top, right, bottom = np.rint(transformed(place, ~cells).buffer(_MARGIN_CELLS).bounds).astype(int)
+    left, top, right, bottom = np.rint(transformed(place, ~cells).buffer(2 * _GAP_CELLS).bounds).astype(int)
     if (right - left) * (bottom - top) > _MOST_CELLS:
         return np.empty(0, object)
     cells @= Affine.translation(left, top)
@@ -40,12 +40,10 @@ def faint_lines(
         shift = np.rint(np.reshape((~cells @ tile.transform @ Affine.scale(FAINT_CELL_PX))[:6], (2, 3)))
         evidence |= cv2.warpAffine(tile.faint(), shift, size, flags=cv2.INTER_NEAREST)
 
-    area = transformed(place, ~cells)
-    unexplained = (
-        area - transformed(shapely.multilinestrings(known), ~cells).buffer(_CLEAR_CELLS)
-        if len(known)
-        else area
-    )
+    area, drawn = transformed(place, ~cells), transformed(shapely.MultiLineString(list(known)), ~cells)
+    # A place stops short of certain centreline, but its crack may carry on to it.
+    area |= area.buffer(_GAP_CELLS) & drawn.buffer(_GAP_CELLS)
+    unexplained = area - drawn.buffer(_CLEAR_CELLS)
     if unexplained.is_empty:
         return np.empty(0, object)
     peak = evidence[geometry_mask([unexplained], evidence.shape, Affine.identity(), invert=True)].max(
