@@ -107,6 +107,7 @@ def survey_row(cycle: Cycle, pair: Pair | None) -> dict[str, Any]:
         "aligned": registration.is_firm or not pair,
         "gsd_mm": run.gsd_mm,
         "model": run.model,
+        "standard": run.settings["standard"]["name"],
         "survey_id": run.settings.get("survey_id"),
         "format_version": FORMAT_VERSION,
     }

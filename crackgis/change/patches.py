@@ -18,6 +18,7 @@ _FITTED_PIECES = 400
 _SEEDS, _FAR_SEEDS = 8, 3
 _LEAST_MATCHED_M = 0.25
 _LEAST_SHARE = 0.3
+_SAME_M = 0.05
 # How far a patch may lie from where the last firm one puts it: a seam, and a share of the way between.
 _SEAM_M, _STRAY = 0.5, 0.01
 
@@ -128,15 +129,21 @@ class Patches:
         possible = self._possible_m(centre, sample, best.pose)
         if best.matched_m < _LEAST_SHARE * possible:
             return None
-        rivals = [found for found in fits if abs(found.pose.at(centre) - best.pose.at(centre)) > 0.05]
-        lead = best.matched_m - max((rival.matched_m for rival in rivals), default=0)
+
+        def apart_m(found: Fit, pose: Pose) -> float:
+            return abs(found.pose.at(centre) - pose.at(centre))
+
+        rival_m = max((found.matched_m for found in fits if apart_m(found, best.pose) > _SAME_M), default=0)
         # The more that is left unmatched, the more of the match may be luck.
-        if best.firm and lead >= max(FIRM_M, min(best.matched_m, possible - best.matched_m) / 2):
+        unmatched_m = possible - best.matched_m
+        if best.firm and best.matched_m - rival_m >= max(FIRM_M, min(best.matched_m, unmatched_m) / 2):
             return best
+        if unmatched_m > best.matched_m:
+            return None
+        # A pattern that repeats, as joints do, is settled only by lying just where it was expected.
         equals = [found for found in fits if found.matched_m >= 0.8 * best.matched_m]
-        return replace(
-            min(equals, key=lambda found: abs(found.pose.at(centre) - guess.at(centre))), firm=False
-        )
+        nearest = min(equals, key=lambda found: apart_m(found, guess))
+        return replace(nearest, firm=nearest.firm and apart_m(nearest, guess) <= _SAME_M)
 
     def _possible_m(self, centre: complex, sample: Pieces, pose: Pose) -> float:
         """The most that could match: the lesser of the two surveys' lengths on the ground that both saw."""

@@ -63,6 +63,8 @@ class Nearest(NamedTuple):
     """Infinite where no piece is in reach."""
     across: Floats
     """The part of the gap that lies to the piece's left."""
+    beyond: Floats
+    """The part that lies past its end."""
     parallel: Mask
 
 
@@ -127,26 +129,27 @@ class Pieces:
         """The piece nearest to each place, and whether it runs the same way as that place's heading."""
         if not len(self):
             nothing = np.zeros(len(places))
-            return Nearest(nothing.astype(np.intp), nothing + np.inf, nothing, nothing.astype(bool))
+            return Nearest(nothing.astype(np.intp), nothing + np.inf, nothing, nothing, nothing.astype(bool))
         distance, piece = self.tree.query(as_xy(places), distance_upper_bound=reach_m + PIECE_M / 2)
         piece = np.minimum(piece, len(self) - 1)
         turn = self.heading[piece].conj()
         offset = (places - self.middle[piece]) * turn
         beyond = np.maximum(np.abs(offset.real) - self.length[piece] / 2, 0)
         gap = np.where(np.isfinite(distance), np.hypot(beyond, offset.imag), np.inf)
-        return Nearest(piece, gap, offset.imag, np.abs((headings * turn).real) >= _PARALLEL)
+        return Nearest(piece, gap, offset.imag, beyond, np.abs((headings * turn).real) >= _PARALLEL)
 
-    def stretches(self, which: Mask) -> Indices:
-        """Number the connected groups of the chosen pieces, through junctions too. One number for each."""
-        ends = np.column_stack([self.start[which], self.end[which]])
+    def stretch_lengths(self, chosen: Mask, marked: Mask) -> Floats:
+        """For each piece, the length of its stretch, and the marked length in it. Zero if it is not chosen.
+
+        A stretch is a connected group of chosen pieces, which may run through junctions.
+        """
+        ends = np.column_stack([self.start[chosen], self.end[chosen]])
         vertex = np.unique(ends.ravel(), return_inverse=True)[1].reshape(-1, 2)
-        return components(vertex)[vertex[:, 0]].astype(np.intp)
-
-    def stretch_totals(self, which: Mask, amounts: Floats) -> Floats:
-        """For each chosen piece, the sum of each row of `amounts` over its group. Zero for the others."""
-        stretch, totals = self.stretches(which), np.zeros_like(amounts)
-        for amount, total in zip(np.atleast_2d(amounts), np.atleast_2d(totals), strict=True):
-            total[which] = np.bincount(stretch, amount[which])[stretch]
+        stretch, length = components(vertex)[vertex[:, 0]], self.length[chosen]
+        totals = np.zeros((2, len(self)))
+        totals[:, chosen] = [
+            np.bincount(stretch, part)[stretch] for part in (length, length * marked[chosen])
+        ]
         return totals
 
     def drawn(self, run: Indices) -> NDArray[np.object_]:

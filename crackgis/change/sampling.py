@@ -10,27 +10,26 @@ from crackgis.change.cycle import Cycle
 from crackgis.change.pieces import Floats, Places, as_places, tree_of
 from crackgis.survey.evidence import APPEARANCE_CELL_PX, FAINT_CELL_PX
 
-_SURROUNDINGS_M = 0.25
+_REACH_M = 0.004
+"""Cells finer than the alignment's own error are widened by this."""
 
 
 class Evidence(NamedTuple):
     faint: Floats
-    """The highest centreline probability within reach of each place."""
+    """The highest centreline probability at each place."""
     look: NDArray[np.float32]
     """Red, green, blue and texture at each place. NaN where the survey kept none."""
-    surroundings: NDArray[np.float32]
-    """The same, as the median of the pavement around, which a crack or a line of paint does not sway."""
 
 
-def sample_evidence(cycle: Cycle, places: Places, reach_m: float) -> Evidence:
-    found = Evidence(np.zeros(len(places)), *np.full((2, len(places), 4), np.nan, np.float32))
+def sample_evidence(cycle: Cycle, places: Places) -> Evidence:
+    found = Evidence(np.zeros(len(places)), np.full((len(places), 4), np.nan, np.float32))
     if not len(places):
         return found
     own = as_places(cycle.in_own_crs(places))
     tree = tree_of(own)
     run = cycle.survey.run
     pixel_m = run.settings.get("working_gsd_mm", run.gsd_mm) / 1000
-    disc = _disc(reach_m / (pixel_m * FAINT_CELL_PX))
+    disc = _disc(_REACH_M / (pixel_m * FAINT_CELL_PX))
     margin = len(disc) // 2
     for tile in cycle.survey.evidence():
         left, bottom, right, top = tile.bounds
@@ -44,13 +43,8 @@ def sample_evidence(cycle: Cycle, places: Places, reach_m: float) -> Evidence:
         inside, values = _at(faint, pixels / FAINT_CELL_PX + margin)
         found.faint[near[inside]] = np.maximum(found.faint[near[inside]], values / 255)
         if (appearance := tile.appearance()) is not None:
-            size = int(_SURROUNDINGS_M / (pixel_m * APPEARANCE_CELL_PX) / 2) * 2 + 1
-            for image, into in (
-                (appearance, found.look),
-                (cv2.medianBlur(appearance, size), found.surroundings),
-            ):
-                inside, values = _at(image, pixels / APPEARANCE_CELL_PX)
-                into[near[inside]] = values
+            inside, values = _at(appearance, pixels / APPEARANCE_CELL_PX)
+            found.look[near[inside]] = values
     return found
 
 

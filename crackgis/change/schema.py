@@ -92,6 +92,7 @@ SECTIONS = Layer(
     "MultiPolygon",
     {
         "section_id": TEXT,
+        "is_pavement": BOOLEAN,
         "from_date": TEXT,
         "to_date": TEXT,
         "compared_m2": REAL,
@@ -120,6 +121,7 @@ SURVEYS = Layer(
         "aligned": BOOLEAN,
         "gsd_mm": REAL,
         "model": TEXT,
+        "standard": TEXT,
         "survey_id": TEXT,
         "format_version": INTEGER,
     },

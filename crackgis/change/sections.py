@@ -24,7 +24,7 @@ def section_rows(pair: Pair, changes: pd.DataFrame, compared: shapely.MultiPolyg
     areas = areas[kept]
     rows = pd.DataFrame(
         {
-            "section_id": sections["section_id"].to_numpy(object)[kept],
+            **{name: sections[name].to_numpy(object)[kept] for name in ("section_id", "is_pavement")},
             **dates_of(pair),
             "compared_m2": shapely.area(areas),
             "geometry": areas,

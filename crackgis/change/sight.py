@@ -5,18 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from crackgis.change.cycle import Cycle
-from crackgis.change.pieces import Floats, Mask
+from crackgis.change.pieces import Floats, Mask, Places, as_xy, tree_of
 from crackgis.change.sampling import sample_evidence
 
-_FAINT_REACH_M = 0.008
-_REFERENCE_PIECES = 5000
+# Centreline probabilities: under the first there is no trace of a crack, and from the last it is certain.
+NO_TRACE, SEEN, DRAWN, SURE = 0.05, 0.2, 0.5, 0.65
+
+_BESIDE_M, _CLEAR_OF_CRACKS_M = 0.1, 0.07
+_PIECES_A_STATION, _SURVEY_WIDE_STATIONS, _STATIONS_AROUND = 4, 5000, 9
 
 # All of these are natural logarithms of the ratio between the two flights.
 _EXPOSURE, _WHITE_BALANCE = 0.4, 0.1
 """The most that is put down to the camera. Beyond it, a whole flight lay in shade."""
 _OTHER_LIGHT, _OTHER_COLOUR = 0.4, 0.18
 _FRESH_ASPHALT = 1.0
-_FEATURELESS = np.log(3)
+_BLURRED, _FEATURELESS = np.log(1.5), np.log(3)
 
 
 @dataclass(frozen=True)
@@ -36,44 +39,59 @@ class Sight:
 
 
 def look_across(own: Cycle, other: Cycle, asked: Mask, *, may_be_repaired: bool) -> Sight:
-    reference = np.zeros(len(asked), bool)
-    reference[:: len(asked) // _REFERENCE_PIECES + 1] = True
-    chosen = np.flatnonzero(asked | reference)
-    here, there = (
-        sample_evidence(cycle, own.pieces.middle[chosen], _FAINT_REACH_M) for cycle in (own, other)
+    chosen, places = np.flatnonzero(asked), own.pieces.middle[asked]
+    nearby = _sound_pavement(own, other, chosen[::_PIECES_A_STATION])
+    everywhere = _sound_pavement(
+        own, other, np.arange(0, len(asked), len(asked) // _SURVEY_WIDE_STATIONS + 1)
     )
+    stations = np.append(nearby, everywhere)
+    here, there = (sample_evidence(cycle, np.append(places, stations)) for cycle in (own, other))
 
-    around = np.log((there.surroundings + 1) / (here.surroundings + 1))
-    exposure = _usual(around[reference[chosen], 1], _EXPOSURE)
-    balance = [_usual(tint[reference[chosen]], _WHITE_BALANCE) for tint in _tints(around)]
     # A mask's survey keeps no appearance, and so looks like any other.
-    spot = np.nan_to_num(np.log((there.look + 1) / (here.look + 1)) - exposure)
-    around = np.nan_to_num(around - exposure)
-    light, grain = spot[:, 1], around[:, 3]
-    blue, green = (tint - usual for tint, usual in zip(_tints(spot), balance, strict=True))
+    ratios = np.nan_to_num(np.log((there.look + 1) / (here.look + 1)))
+    red, green, blue, texture = ratios.T
+    contrasts = np.column_stack([green, texture, blue - red, green - (red + blue) / 2])
+    if len(everywhere):
+        exposure, _, *balance = np.median(contrasts[-len(everywhere) :], axis=0)
+        contrasts[:, :2] -= np.clip(exposure, -_EXPOSURE, _EXPOSURE)
+        contrasts[:, 2:] -= np.clip(balance, -_WHITE_BALANCE, _WHITE_BALANCE)
+    spot_light, _, bluer, greener = contrasts[: len(places)].T
+    # A crack is itself dark and rough, so more light and less grain are judged on the pavement beside it.
+    light_around, texture_around = _around(places, stations, contrasts[len(places) :, :2]).T
+    grains = texture_around - np.minimum(light_around, 0)
+    # The worse quarter decides, so that a crack just under the edge of a vehicle counts as hidden.
+    brightest, least_grain = np.quantile(light_around, 0.75, axis=0), np.quantile(grains, 0.25, axis=0)
+    grain = np.median(grains, axis=0)
+    light = np.where(spot_light < 0, spot_light, np.clip(brightest, 0, spot_light))
 
-    recoloured = np.hypot(blue, green) > _OTHER_COLOUR
+    recoloured = np.hypot(bluer, greener) > _OTHER_COLOUR
     relit = recoloured | (np.abs(light) > _OTHER_LIGHT)
-    # Shade is lit by the sky alone, so it is darker and bluer. A repair is darker, and keeps its grain.
-    only_own_shade = (light > 0) & (blue < 0) & (grain > 0)
+    # Shade is lit by the sky alone, so it is darker and bluer. A repair is only darker.
+    only_own_shade = (spot_light > 0) & (bluer < 0) & (grain > -_BLURRED)
     repair = may_be_repaired & ~recoloured & (light < 0) & (light > -_FRESH_ASPHALT)
-    hidden = (relit & ~only_own_shade & ~repair) | (grain < -_FEATURELESS)
-    softness = np.maximum(other.survey.run.gsd_mm / own.survey.run.gsd_mm, np.exp(-grain))
+    hidden = (relit & ~only_own_shade & ~repair) | (least_grain < -_FEATURELESS)
+    blur = np.where(grain < -_BLURRED, np.exp(-grain), 1)
+    softness = np.maximum(other.survey.run.gsd_mm / own.survey.run.gsd_mm, blur)
 
     def spread(values: np.ndarray) -> np.ndarray:
         whole = np.zeros(len(asked), values.dtype)
-        whole[chosen] = values
+        whole[chosen] = values[: len(chosen)]
         return whole
 
     return Sight(*map(spread, (here.faint, there.faint, relit, hidden, softness)))
 
 
-def _tints(colour: np.ndarray) -> tuple[Floats, Floats]:
-    """Blue against red, and green against both."""
-    red, green, blue = colour[:, :3].T
-    return blue - red, green - (red + blue) / 2
+def _sound_pavement(own: Cycle, other: Cycle, beside: np.ndarray) -> Places:
+    """Places on each side of these pieces that both flights saw, and that are clear of cracks."""
+    pieces = own.pieces
+    places = (pieces.middle[beside] + _BESIDE_M * pieces.heading[beside] * [[1j], [-1j]]).ravel()
+    is_clear = np.isinf(pieces.tree.query(as_xy(places), distance_upper_bound=_CLEAR_OF_CRACKS_M)[0])
+    return places[is_clear & own.covers(places) & other.covers(places)]
 
 
-def _usual(ratios: Floats, limit: float) -> float:
-    known = ratios[np.isfinite(ratios)]
-    return float(np.clip(np.median(known), -limit, limit)) if len(known) else 0.0
+def _around(places: Places, stations: Places, values: np.ndarray) -> np.ndarray:
+    """The values at the few stations nearest to each place."""
+    if not len(stations):
+        return np.zeros((len(places), 1, values.shape[1]))
+    ranks = np.arange(min(_STATIONS_AROUND, len(stations))) + 1
+    return values[tree_of(stations).query(as_xy(places), ranks)[1]]

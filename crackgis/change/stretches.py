@@ -7,8 +7,9 @@ import pandas as pd
 import shapely
 
 from crackgis.change.alignment import Pair
-from crackgis.change.comparison import GROWN, NEW, UNCHANGED, WIDENED, Reason, Verdict
+from crackgis.change.comparison import GROWN, NEW, UNCHANGED, WIDENED, Verdict
 from crackgis.change.cycle import Cycle
+from crackgis.change.doubts import Reason
 from crackgis.change.pieces import Floats, Indices, Mask
 from crackgis.change.schema import STATUSES
 

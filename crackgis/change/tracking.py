@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from crackgis.change.comparison import tolerance_m
+from crackgis.change.continuity import broken_cracks
 from crackgis.change.cycle import Cycle
 from crackgis.change.patches import Pattern
 from crackgis.change.pieces import Indices, Pieces
+from crackgis.change.sides import tolerance_m
 from crackgis.graph.network import components
 
 _LINK_M = 0.1
@@ -38,9 +39,8 @@ class Register:
         cracks, tracks = self._links(cycle, crack)
         # Tracks are the first vertices, so a group's first member is its oldest track or longest crack.
         vertices = np.arange(count + crack.max(initial=-1) + 1)
-        group = components(
-            np.column_stack([np.append(vertices, tracks), np.append(vertices, cracks + count)])
-        )
+        edges = np.column_stack([np.append(vertices, tracks), np.append(vertices, count + cracks)])
+        group = components(np.concatenate([edges, count + crack[broken_cracks(cycle)]]))
         first = np.unique(group, return_index=True)[1][group]
         fresh = np.unique(first[first >= count])
         number = np.where(first < count, first, count + np.searchsorted(fresh, first))

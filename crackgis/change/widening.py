@@ -18,6 +18,8 @@ def widened(earlier: Cycle, later: Cycle, partner: Indices, matched: Mask) -> Ma
         return matched
     gain = later.along("width_mean_mm") - earlier.along("width_mean_mm")[partner]
     error = np.hypot(later.along("width_error_mm"), earlier.along("width_error_mm")[partner])
+    # Whatever the errors claim, a gain within one pixel may come from how the imagery was resampled.
+    error = np.maximum(error, max(earlier.survey.run.gsd_mm, later.survey.run.gsd_mm))
     measured = matched & np.isfinite(gain + error)
     length = later.pieces.length * measured
     excess = length * np.where(measured, gain - error, 0)
