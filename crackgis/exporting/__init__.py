@@ -1,0 +1,1 @@
+"""A survey or a trend, in the formats that other systems read."""

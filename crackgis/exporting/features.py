@@ -1,0 +1,58 @@
+"""The GIS formats: GeoJSON, Shapefile, File Geodatabase and GeoParquet."""
+
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import pandas as pd
+import pyogrio
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from crackgis.exporting.short_names import short_names
+from crackgis.exporting.tables import Tables
+
+_DBF_TEXT_BYTES = 254
+
+
+def write_geojson(path: Path, tables: Tables) -> None:
+    ((name, frame),) = tables.frames.items()
+    # Nine decimals of a degree are 0.1 mm. GDAL's default of seven would move a crack by its own width.
+    _write(path, tables, name, frame, driver="GeoJSON", RFC7946="YES", COORDINATE_PRECISION=9)
+
+
+def write_shapefile(path: Path, tables: Tables) -> None:
+    ((name, frame),) = tables.frames.items()
+    for field in frame.select_dtypes(["string", "datetime", "datetimetz"]):
+        text = frame[field].astype("string")
+        cut = text.str.encode("utf-8").map(_fitted, na_action="ignore").astype("string")
+        if (cut != text).any():
+            tables.notes.append(f"Text in {field} is cut to a Shapefile's {_DBF_TEXT_BYTES} bytes.")
+        frame = frame.assign(**{field: cut})
+    frame = frame.rename(columns=short_names(frame.columns))
+    _write(path, tables, name, frame, driver="ESRI Shapefile", layer_options={"2GB_LIMIT": "YES"})
+
+
+def write_geodatabase(path: Path, tables: Tables) -> None:
+    for name, frame in tables.each():
+        # ArcGIS before Pro 3.2 has no 64-bit integers, and GDAL would write them as floats.
+        small = [field for field in frame.select_dtypes("int64") if frame[field].abs().lt(2**31).all()]
+        _write(path, tables, name, frame.astype(dict.fromkeys(small, "Int32")), driver="OpenFileGDB")
+
+
+def write_parquet(path: Path, tables: Tables) -> None:
+    (frame,) = tables.frames.values()
+    frame.to_parquet(path, index=False)
+
+
+def _fitted(text: bytes) -> str:
+    return text[:_DBF_TEXT_BYTES].decode("utf-8", "ignore")
+
+
+def _write(path: Path, tables: Tables, name: str, frame: pd.DataFrame, **options: Any) -> None:
+    if isinstance(frame, gpd.GeoDataFrame):
+        # An empty layer has no features to tell its type by.
+        options["geometry_type"] = pyogrio.read_info(tables.result.path, name)["geometry_type"]
+    try:
+        pyogrio.write_dataframe(frame, path, layer=name, **options)
+    except (DataSourceError, DataLayerError) as error:
+        raise OSError(" ".join(str(error).split())) from error

@@ -1,0 +1,124 @@
+"""The layers of a result, as they leave: in the chosen units and CRS, and without local paths."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyproj
+
+from crackgis.change import Trend
+from crackgis.errors import CrackgisError
+from crackgis.exporting.quantities import quantities
+from crackgis.progress import Progress
+from crackgis.reporting.units import Units
+from crackgis.survey import Survey
+from crackgis.survey.geopackage import read_layer
+
+WGS84 = pyproj.CRS.from_epsg(4326)
+
+LAYERS = {
+    "survey": (
+        *("sections", "quantities", "patterns", "cracks", "branches"),
+        *("nodes", "review", "footprint", "survey"),
+    ),
+    "trend": ("sections", "quantities", "intervals", "tracks", "history", "changes", "members", "surveys"),
+}
+
+_NOT_XML = "[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
+
+
+@dataclass(frozen=True)
+class Tables:
+    """What a writer is given. It adds to `notes` whatever the user should know."""
+
+    result: Survey | Trend
+    frames: dict[str, pd.DataFrame]
+    units: Units
+    progress: Progress
+    pid: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def each(self) -> Iterator[tuple[str, pd.DataFrame]]:
+        """The layers in turn, reporting progress by rows."""
+        done, total = 0, sum(map(len, self.frames.values()))
+        for name, frame in self.frames.items():
+            self.progress("Writing", done, total)
+            yield name, frame
+            done += len(frame)
+        self.progress("Writing", total, total)
+
+
+def kind_of(result: Survey | Trend) -> str:
+    return "trend" if isinstance(result, Trend) else "survey"
+
+
+def crs_of(result: Survey | Trend) -> pyproj.CRS:
+    return (result.intervals if isinstance(result, Trend) else result.footprint).crs
+
+
+def read_frames(
+    result: Survey | Trend, names: Sequence[str], units: Units, crs: pyproj.CRS | None
+) -> dict[str, pd.DataFrame]:
+    frames = {name: units.convert(_read(result, name, units)) for name in names}
+    return {name: reprojected(frame, crs) for name, frame in frames.items()}
+
+
+def parse_crs(crs: Any) -> pyproj.CRS:
+    try:
+        parsed = pyproj.CRS.from_user_input(crs).to_2d()
+    except pyproj.exceptions.CRSError as error:
+        raise CrackgisError(
+            f"{crs} is not a coordinate system. Give --dst-crs as, say, EPSG:4326."
+        ) from error
+    if not is_on_earth(parsed):
+        raise CrackgisError(f"{parsed.name} is not a map's coordinate system. Give --dst-crs another.")
+    return parsed
+
+
+def is_on_earth(crs: pyproj.CRS) -> bool:
+    return crs.is_projected or crs.is_geographic
+
+
+def reprojected(frame: pd.DataFrame, crs: pyproj.CRS | None) -> pd.DataFrame:
+    if crs is None or not isinstance(frame, gpd.GeoDataFrame):
+        return frame
+    if not is_on_earth(frame.crs):
+        raise CrackgisError(
+            f"This result is in a local site grid, with no place on the Earth, so cannot go to {crs.name}. "
+            "Export it without --dst-crs as .shp, .gdb or .parquet, or process the raster again with --crs."
+        )
+    try:
+        moved = frame.to_crs(crs)
+    except pyproj.exceptions.ProjError as error:
+        raise CrackgisError(
+            f"No way is known from {frame.crs.name} to {crs.name}. Choose another."
+        ) from error
+    if np.isinf(moved.total_bounds).any():
+        raise CrackgisError(f"This result lies outside the area of {crs.name}. Choose another --dst-crs.")
+    return moved
+
+
+def for_xml(frame: pd.DataFrame) -> pd.DataFrame:
+    """The table without the control characters that XML has no way to write."""
+    return frame.replace(_NOT_XML, "\N{REPLACEMENT CHARACTER}", regex=True)
+
+
+def _read(result: Survey | Trend, name: str, units: Units) -> pd.DataFrame:
+    if name == "quantities":
+        return quantities(result, units)
+    frame = read_layer(result.path, name, use_arrow=True, arrow_to_pandas_kwargs={"types_mapper": _nullable})
+    if isinstance(result, Survey) and name == "survey":
+        # The settings hold the paths of the user's own files.
+        return frame.drop(columns="settings").assign(standard=result.summary().standard)
+    # Few of the formats can hold a binary field, such as a photograph that an inspector attached.
+    return frame.drop(columns=[name for name in frame if pd.api.types.infer_dtype(frame[name]) == "bytes"])
+
+
+def _nullable(arrow_type: Any) -> Any:
+    """Keeps integers and booleans what they are in a column that has nulls."""
+    return {"int64": pd.Int64Dtype(), "int32": pd.Int32Dtype(), "bool": pd.BooleanDtype()}.get(
+        str(arrow_type)
+    )

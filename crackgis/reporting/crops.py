@@ -1,0 +1,64 @@
+"""The widest cracks, and photographs of them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from crackgis.reporting.imagery import Imagery
+from crackgis.reporting.plates import PAGE_PX, Areas, Plate, draw
+from crackgis.reporting.units import Units
+from crackgis.reporting.views import View
+
+SHORTEST_M = 0.3
+"""A shorter branch is as often a pit or a junction as a stretch of crack."""
+
+_COUNT = 6
+_SIDE_M = 1.2
+_LEAST_SIDE_PX = 200
+_OUTLINE = "#ffe14d"
+
+
+@dataclass(frozen=True)
+class Crop:
+    fields: dict[str, Any]
+    line: shapely.LineString
+    at: shapely.Point
+    """Halfway along the line."""
+
+
+def widest(branches: pd.DataFrame, lines: np.ndarray) -> list[Crop]:
+    ranked = branches.assign(line=lines, long=branches["length_m"] >= SHORTEST_M).dropna(
+        subset="width_mean_mm"
+    )
+    ranked = ranked.sort_values(["long", "width_resolved", "width_mean_mm"], ascending=False)
+    return spread(ranked, ranked["line"].to_numpy(), _COUNT)
+
+
+def spread(ranked: pd.DataFrame, lines: np.ndarray, count: int) -> list[Crop]:
+    """The first rows that lie far enough apart to show different places."""
+    crops: list[Crop] = []
+    for row, line in enumerate(lines):
+        at = line.interpolate(0.5, normalized=True)
+        if all(at.distance(crop.at) > 2 * _SIDE_M for crop in crops):
+            crops.append(Crop(ranked.iloc[row].to_dict(), line, at))
+        if len(crops) == count:
+            break
+    return crops
+
+
+def photograph(crop: Crop, imagery: Imagery, observed: shapely.Geometry, units: Units) -> Plate | None:
+    """The line is outlined from a distance, so that nothing covers the crack itself."""
+    side = max(_SIDE_M, _LEAST_SIDE_PX * imagery.mosaic.gsd_mm / 1000)
+    view, width = View((crop.at.x, crop.at.y), side, side * 0.75), PAGE_PX // 3
+    # At the edge of the imagery, slide inwards to fill the picture.
+    seen = observed & view.outline
+    if not seen.is_empty:
+        missing = np.subtract(seen.bounds, view.outline.bounds)
+        view = replace(view, centre=tuple(view.centre + 0.8 * (missing[:2] + missing[2:])))
+    outline = crop.line.simplify(side / 40).buffer(side / 13)
+    marks = [Areas(np.array([outline]), "none", _OUTLINE, 0.7, "dashed")]
+    picture = imagery.under(view, width)
+    return draw(view, marks, units, backdrop=picture, width=width) if picture.any() else None

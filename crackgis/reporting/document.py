@@ -1,0 +1,93 @@
+"""`report`: a survey or a trend in, one HTML file out."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from crackgis import __version__
+from crackgis.change import Trend
+from crackgis.errors import CrackgisError
+from crackgis.outputs import StrPath, replacing
+from crackgis.progress import Progress, silent
+from crackgis.reporting.imagery import imagery_of
+from crackgis.reporting.results import open_result
+from crackgis.reporting.survey_page import survey_page
+from crackgis.reporting.trend_page import trend_page
+from crackgis.reporting.units import System, Units
+from crackgis.survey import Survey
+
+_STAGE = "Drawing the report"
+
+
+@dataclass(frozen=True)
+class Report:
+    path: str
+    size_bytes: int
+    photographs: int
+    notes: list[str]
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"kind": "report", **asdict(self)}
+
+    def as_text(self) -> str:
+        return "\n".join([f"{self.path}, {self.size_bytes / 1e6:.1f} MB", *self.notes])
+
+
+def report(
+    source: StrPath | Survey | Trend,
+    out: StrPath,
+    *,
+    ortho: StrPath | Sequence[StrPath] = (),
+    title: str | None = None,
+    units: System = "metric",
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Report:
+    """Write a self-contained, printable report.
+
+    `ortho` is a survey's raster, if that has moved; or one for each of a trend's surveys, in date order.
+    """
+    result, system, out = open_result(source), Units(units), Path(out)
+    rasters = [ortho] if isinstance(ortho, str | os.PathLike) else list(ortho)
+    if out.suffix.lower() == ".pdf":
+        raise CrackgisError("The report is HTML. Write it as .html, and print that to PDF from a browser.")
+    own = result.run.settings.get("inputs", []) if isinstance(result, Survey) else []
+
+    with replacing(out, overwrite=overwrite, inputs=[result.path, *rasters, *own]) as draft:
+        progress(_STAGE, 0, 1)
+        if isinstance(result, Trend):
+            template, page = "trend.html", trend_page(result, system, rasters)
+        else:
+            with imagery_of(result, rasters) as imagery:
+                template, page = "survey.html", survey_page(result, system, imagery)
+        html = _templates(system).get_template(template).render(page, title=title or result.path.stem)
+        draft.write_text(html, "utf-8", "replace")
+        progress(_STAGE, 1, 1)
+
+    plates = [plate for lapse in page.get("time_lapses", []) for plate in lapse["photographs"].values()]
+    photographs = sum(map(bool, page.get("photographs", plates)))
+    notes = []
+    if isinstance(result, Trend) and not rasters:
+        notes.append("For photographs of the changes, pass --ortho for each survey, in date order.")
+    elif page.get("crops") and not photographs:
+        notes.append("There are no photographs, because the orthomosaic was not found. Pass --ortho.")
+    return Report(str(out), out.stat().st_size, photographs, notes)
+
+
+def _templates(units: Units) -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("crackgis.reporting"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals.update(units=units, version=__version__)
+    templates.filters.update(number=units.number, measure=units.text, count="{:,}".format)
+    templates.tests.update(known=pd.notna)
+    return templates

@@ -1,0 +1,101 @@
+"""The orthomosaic under a view, for crops and for the maps' backdrop."""
+
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import geopandas as gpd
+import numpy as np
+import shapely
+from affine import Affine, identity
+
+from crackgis.errors import CrackgisError
+from crackgis.outputs import StrPath
+from crackgis.raster import Block, Ground, Mosaic, open_imagery
+from crackgis.reporting.views import View, transformed
+from crackgis.survey import Survey
+
+logger = logging.getLogger(__name__)
+
+_BLOCK_SOURCE_PX = 2048
+_HALO = 4
+
+
+class Imagery:
+    def __init__(self, mosaic: Mosaic, ground: Ground, error: Affine = identity) -> None:
+        """`error` moves a place on the ground to where the mosaic's georeferencing has it."""
+        self.mosaic, self._ground, self._error = mosaic, ground, error
+
+    def megapixels(self, area_m2: float) -> float:
+        return area_m2 / self.mosaic.gsd_mm**2
+
+    def covers(self, ground: shapely.Geometry) -> bool:
+        extent = transformed(shapely.box(0, 0, self.mosaic.width, self.mosaic.height), self.mosaic.transform)
+        points = shapely.get_coordinates(ground.envelope)
+        return extent.intersects(shapely.multipoints(self._to_crs(points)).convex_hull)
+
+    def under(self, view: View, width: int) -> np.ndarray:
+        """RGBA, `width` pixels across, and clear where nothing was observed."""
+        height = round(width * view.height / view.width)
+        pixel_mm = max(1000 * view.width / width, self.mosaic.gsd_mm)
+        grid = self.mosaic.grid((pixel_mm, pixel_mm))
+        # Over one view, any two coordinate systems differ by an affine transform.
+        corners = self._to_crs(np.array([view.to_ground @ corner for corner in [(0, 0), (1, 0), (0, 1)]]))
+        origin, right, down = (np.array(~grid.transform @ tuple(corner)) for corner in corners)
+        across, downward = (right - origin) / width, (down - origin) / height
+        to_grid = Affine(across[0], downward[0], origin[0], across[1], downward[1], origin[1])
+
+        wanted = transformed(shapely.box(0, 0, width, height), to_grid).buffer(_HALO, join_style="mitre")
+        left, top, east, bottom = map(math.floor, wanted.bounds)
+        pixels = np.zeros((bottom - top, east - left, 4), np.uint8)
+        step = math.ceil(_BLOCK_SOURCE_PX / max(grid.scale))
+        for row in range(top, bottom, step):
+            for column in range(left, east, step):
+                block = Block(row, column, min(step, bottom - row), min(step, east - column))
+                needed = wanted.intersects(shapely.box(column, row, column + step, row + step))
+                if needed and (patch := self.mosaic.read(grid, block, 0)):
+                    place = pixels[row - top :, column - left :][: block.height, : block.width]
+                    place[..., :3], place[..., 3] = patch.pixels, patch.valid * 255
+        # OpenCV counts from pixel centres.
+        matrix = Affine.translation(-left - 0.5, -top - 0.5) @ to_grid @ Affine.translation(0.5, 0.5)
+        flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(pixels, np.reshape(matrix[:6], (2, 3)), (width, height), flags=flags)
+
+    def _to_crs(self, metres: np.ndarray) -> np.ndarray:
+        metres = np.column_stack(self._error @ metres.T)
+        points = gpd.GeoSeries(shapely.points(self._ground.from_metres(metres)), crs=self._ground.crs)
+        if self._ground.crs.geodetic_crs and self.mosaic.crs.geodetic_crs:
+            points = points.to_crs(self.mosaic.crs)
+        return shapely.get_coordinates(points)
+
+
+@contextmanager
+def imagery_of(survey: Survey, ortho: Sequence[StrPath]) -> Iterator[Imagery | None]:
+    """The rasters given, or else the survey's own if they are still where they were."""
+    settings = survey.run.settings
+    own = [Path(path) for path in settings.get("inputs", [])] if survey.run.model else []
+    paths = [Path(path) for path in ortho] or own
+    # The options that opened the survey's raster suit it under another folder, but no other raster.
+    same = [path.name for path in paths] == [path.name for path in own]
+    options = {"bidx": settings.get("bidx"), "crs": settings.get("crs")} if same else {}
+    imagery = None
+    try:
+        if ortho or (own and all(path.is_file() for path in own)):
+            imagery = Imagery(open_imagery(paths, gsd_mm=settings.get("gsd"), **options), survey.ground)
+            if not imagery.covers(survey.ground.project(survey.footprint.union_all())):
+                raise CrackgisError(
+                    f"{paths[0]} does not cover this survey. Give --ortho the survey's raster."
+                )
+    except CrackgisError as error:
+        if ortho:
+            raise
+        logger.warning("%s", error)
+        imagery = None
+    try:
+        yield imagery
+    finally:
+        if imagery:
+            imagery.mosaic.close()

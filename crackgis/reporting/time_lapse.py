@@ -1,0 +1,70 @@
+"""The largest changes in a trend, photographed at each date."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import shapely
+from affine import Affine
+
+from crackgis.change import Trend
+from crackgis.change.schema import CHANGED
+from crackgis.errors import CrackgisError
+from crackgis.outputs import StrPath
+from crackgis.raster import Ground, open_imagery
+from crackgis.reporting.crops import photograph, spread
+from crackgis.reporting.imagery import Imagery
+from crackgis.reporting.units import Units
+
+_MOST_DATES, _MOST_PLACES = 3, 4
+
+
+def time_lapses(trend: Trend, ground: Ground, ortho: Sequence[StrPath], units: Units) -> list[dict[str, Any]]:
+    """`ortho` is one raster for each survey, in date order."""
+    surveys = trend.surveys.sort_values("date")
+    if len(ortho) != len(surveys):
+        raise CrackgisError(
+            f"This trend has {len(surveys)} surveys. Give one --ortho for each, in date order."
+        )
+    observed = shapely.make_valid(ground.project(trend.intervals.union_all()))
+    if observed.is_empty:
+        return []
+    shown = surveys.assign(ortho=ortho)[surveys["aligned"]].tail(_MOST_DATES)
+    changes = trend.changes[
+        trend.changes["status"].isin(CHANGED) & trend.changes["from_date"].isin(shown["date"])
+    ]
+    # The longest of each kind comes before the second longest of any.
+    changes = changes.sort_values("length_m", ascending=False)
+    changes = changes.iloc[changes.groupby("status").cumcount().argsort(kind="stable")]
+    crops = spread(changes, ground.project(changes.geometry.to_numpy()), _MOST_PLACES)
+
+    with ExitStack() as stack:
+        pictured = {}
+        for survey in shown.itertuples():
+            mosaic = stack.enter_context(open_imagery(survey.ortho))
+            pictured[survey.date] = Imagery(mosaic, ground, _uncorrected(trend, survey, ground))
+            is_anothers = Path(survey.ortho).name in set(surveys["source"]) - {survey.source}
+            if is_anothers or not pictured[survey.date].covers(observed):
+                raise CrackgisError(
+                    f"{survey.ortho} is not the raster of {survey.date}. Give each --ortho in date order."
+                )
+        return [
+            crop.fields
+            | {
+                "photographs": {
+                    date: photograph(crop, seen, observed, units) for date, seen in pictured.items()
+                }
+            }
+            for crop in crops
+        ]
+
+
+def _uncorrected(trend: Trend, survey: Any, ground: Ground) -> Affine:
+    """From the trend's frame back to where the survey's own georeferencing put things."""
+    overlap = trend.intervals.geometry[trend.intervals["to_date"] == survey.date]
+    middle = ground.project(overlap.union_all()).centroid
+    if middle.is_empty:
+        return Affine.identity()
+    shift = Affine.translation(-survey.shift_east_m, -survey.shift_north_m)
+    return shift @ Affine.rotation(-survey.rotation_deg, (middle.x, middle.y))
