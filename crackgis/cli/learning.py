@@ -102,10 +102,11 @@ def train(
 @options.model
 @_labels
 @_validation
+@options.ortho
 @_settings_options(ADAPTATION)
 @reporting
 def adapt(**arguments: Any) -> Result:
-    """Adapt a model to a new surface from a few labelled images."""
+    """Adapt a model to a new surface from a few labelled images, or from a reviewed survey."""
     settings = _take_settings(arguments, ADAPTATION)
     return crackgis.adapt(settings=settings, **arguments)
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from crackgis.errors import CrackgisError
 from crackgis.models import Model, load_model
 from crackgis.models.devices import require_torch
-from crackgis.outputs import StrPath, replacing
+from crackgis.outputs import StrPath, check_output, replacing
 from crackgis.progress import Progress, silent
+from crackgis.survey.geopackage import table_names
 from crackgis.training.datasets import Paths, as_paths, open_datasets, require_cracks
 from crackgis.training.evaluation import score_samples, score_table
 from crackgis.training.metrics import Scores
@@ -24,19 +26,24 @@ class Adaptation:
     images: int
     steps: int
     before: Scores | None
-    """On the held-out images, if there were any. They also chose the step that was kept."""
+    """On what was held out, if any. Held-out images also chose the step that was kept; places did not."""
     after: Scores | None
+    training_places: int | None = None
+    """For a reviewed survey, whose images are tiles around its places."""
+    held_out_places: int | None = None
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
 
     def as_text(self) -> str:
-        summary = f"Wrote {self.out}: {self.base} adapted on {self.images} images for {self.steps} steps."
+        taught = (
+            f"{self.training_places} reviewed places" if self.training_places else f"{self.images} images"
+        )
+        held_out = f"{self.held_out_places} other places" if self.held_out_places else "the held-out images"
+        summary = f"Wrote {self.out}: {self.base} adapted on {taught} for {self.steps} steps."
         if not (self.before and self.after):
             return f"{summary}\nNo image was held out, so check it with crackgis evaluate."
-        return (
-            f"{summary}\nOn the held-out images:\n{score_table({'before': self.before, 'after': self.after})}"
-        )
+        return f"{summary}\nOn {held_out}:\n{score_table({'before': self.before, 'after': self.after})}"
 
 
 def adapt(
@@ -46,12 +53,22 @@ def adapt(
     *,
     labels: Paths = (),
     validation: Paths = (),
+    ortho: Paths = (),
     settings: TrainingSettings = ADAPTATION,
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> Adaptation:
-    """Adapt a model to a few labelled images. With `validation`, it is kept only if it scores better."""
+    """Adapt a model to a few labelled images, or to a reviewed survey.
+
+    With `validation`, it is kept only if it scores better. `ortho` is a survey's raster, if it has moved.
+    """
     base = load_model(model)
+    if "survey" in table_names(dataset):
+        if labels or validation:
+            raise CrackgisError(
+                "A survey brings its own labels and held-out places. Drop --labels and --val."
+            )
+        return _adapt_to_review(base, dataset, as_paths(ortho), out, settings, overwrite, progress)
     training = open_datasets(dataset, labels, base.spec.gsd_range_mm)
     require_cracks(training)
     held_out = open_datasets(validation, (), base.spec.gsd_range_mm) if validation else []
@@ -59,6 +76,35 @@ def adapt(
     return adapt_to(
         base, training, held_out, out, settings, inputs=inputs, overwrite=overwrite, progress=progress
     )
+
+
+def _adapt_to_review(
+    base: Model,
+    survey: StrPath,
+    ortho: list[Path],
+    out: StrPath,
+    settings: TrainingSettings,
+    overwrite: bool,
+    progress: Progress,
+) -> Adaptation:
+    from crackgis.training.reviewed import read_review
+
+    require_torch("Adaptation")
+    check_output(out, overwrite=overwrite, inputs=[survey])
+    progress("Reading the review", 0, 1)
+    review = read_review(survey, base.spec.gsd_range_mm, ortho)
+    adaptation = adapt_to(
+        base,
+        [review.training],
+        [review.held_out],
+        out,
+        settings,
+        inputs=[survey, *review.files],
+        choose_step=False,
+        overwrite=overwrite,
+        progress=progress,
+    )
+    return replace(adaptation, training_places=review.training_places, held_out_places=review.held_out_places)
 
 
 def adapt_to(
@@ -69,10 +115,14 @@ def adapt_to(
     settings: TrainingSettings = ADAPTATION,
     *,
     inputs: Sequence[StrPath] = (),
+    choose_step: bool = True,
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> Adaptation:
-    """Adapt a model to samples in memory, most of whose pixels may be unlabelled."""
+    """Adapt a model to samples in memory, most of whose pixels may be unlabelled.
+
+    Without `choose_step`, the held-out samples play no part in training, so that their scores are fair.
+    """
     require_torch("Adaptation")
 
     def held_out_scores(model: Model) -> Scores | None:
@@ -90,7 +140,7 @@ def adapt_to(
             base.spec,
             base,
             training,
-            held_out,
+            held_out if choose_step else [],
             settings,
             out=draft,
             state=state,
