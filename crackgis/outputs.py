@@ -62,6 +62,18 @@ def remove_drafts(path: Path) -> None:
             shutil.rmtree(folder, ignore_errors=True)
 
 
+def vector_path(path: StrPath) -> str:
+    """The path to hand to pyogrio, which reads some names as an address and would then open another file."""
+    from pyogrio.util import vsi_path
+
+    whole = str(Path(path).absolute())
+    if vsi_path(whole) not in (whole, f"/vsizip/{whole}"):
+        raise CrackgisError(
+            f"{Path(path).name} has ! or ; in its name or its folder's. Use another name or folder."
+        )
+    return whole
+
+
 def is_database(path: StrPath) -> bool:
     try:
         with Path(path).open("rb") as file:

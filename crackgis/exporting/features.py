@@ -1,5 +1,6 @@
 """The GIS formats: GeoJSON, Shapefile, File Geodatabase and GeoParquet."""
 
+import io
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,10 @@ _DBF_TEXT_BYTES = 254
 
 def write_geojson(path: Path, tables: Tables) -> None:
     ((name, frame),) = tables.frames.items()
+    text = io.BytesIO()
     # Nine decimals of a degree are 0.1 mm. GDAL's default of seven would move a crack by its own width.
-    _write(path, tables, name, frame, driver="GeoJSON", RFC7946="YES", COORDINATE_PRECISION=9)
+    _write(text, tables, name, frame, driver="GeoJSON", RFC7946="YES", COORDINATE_PRECISION=9)
+    path.write_bytes(text.getbuffer())
 
 
 def write_shapefile(path: Path, tables: Tables) -> None:
@@ -48,11 +51,30 @@ def _fitted(text: bytes) -> str:
     return text[:_DBF_TEXT_BYTES].decode("utf-8", "ignore")
 
 
-def _write(path: Path, tables: Tables, name: str, frame: pd.DataFrame, **options: Any) -> None:
+def _write(path: Path | io.BytesIO, tables: Tables, name: str, frame: pd.DataFrame, **options: Any) -> None:
     if isinstance(frame, gpd.GeoDataFrame):
         # An empty layer has no features to tell its type by.
         options["geometry_type"] = pyogrio.read_info(tables.result.path, name)["geometry_type"]
     try:
-        pyogrio.write_dataframe(frame, path, layer=name, **options)
+        pyogrio.write_dataframe(frame, vector_path(path), layer=name, **options)
     except (DataSourceError, DataLayerError) as error:
         raise OSError(" ".join(str(error).split())) from error
+    if isinstance(path, Path) and not _reads_back(path, name, frame):
+        raise OSError("it came out incomplete. Check that the disk has room")
+
+
+def _reads_back(path: Path, name: str, frame: pd.DataFrame) -> bool:
+    """GDAL's Shapefile and geodatabase drivers say nothing when their last writes fail."""
+    try:
+        written = pyogrio.read_dataframe(path, layer=name if path.is_dir() else None)
+        if path.is_dir():
+            catalogue = pyogrio.read_dataframe(path, layer="GDB_Items", read_geometry=False)
+            if name not in set(catalogue["Name"]):
+                return False
+    except (DataSourceError, DataLayerError):
+        return False
+    return (written.shape, _shape_count(written)) == (frame.shape, _shape_count(frame))
+
+
+def _shape_count(frame: pd.DataFrame) -> int:
+    return int((frame.count_coordinates() > 0).sum()) if isinstance(frame, gpd.GeoDataFrame) else 0

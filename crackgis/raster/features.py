@@ -13,7 +13,7 @@ import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from crackgis.errors import CrackgisError
-from crackgis.outputs import StrPath
+from crackgis.outputs import StrPath, vector_path
 from crackgis.raster.files import files_behind
 
 Kind = Literal["polygon", "line"]
@@ -47,8 +47,8 @@ def _layers(path: Path) -> list[geopandas.GeoDataFrame]:
     try:
         with warnings.catch_warnings(action="ignore"):  # about Z, M and open rings, all put right here
             return [
-                pyogrio.read_dataframe(path, layer=name, force_2d=True, on_invalid="fix")
-                for name, geometry_type in pyogrio.list_layers(path)
+                pyogrio.read_dataframe(vector_path(path), layer=name, force_2d=True, on_invalid="fix")
+                for name, geometry_type in pyogrio.list_layers(vector_path(path))
                 if geometry_type is not None
             ]
     except (DataSourceError, DataLayerError) as error:

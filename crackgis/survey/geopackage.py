@@ -13,7 +13,7 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from crackgis.errors import CrackgisError
-from crackgis.outputs import StrPath, is_database
+from crackgis.outputs import StrPath, is_database, vector_path
 
 INTEGER, REAL, TEXT, BOOLEAN = "Int64", "float64", "string", "boolean"
 
@@ -47,7 +47,7 @@ def write_layers(path: Path, frames: Mapping[Layer, pd.DataFrame]) -> None:
             columns = [*layer.fields, *frame.columns.difference(list(layer.fields), sort=False)]
             pyogrio.write_dataframe(
                 frame.reindex(columns=columns).astype(dict(layer.fields)),
-                path,
+                vector_path(path),
                 layer=layer.name,
                 driver="GPKG",
                 geometry_type=layer.geometry_type,
@@ -81,7 +81,7 @@ def add_styles(database: sqlite3.Connection, layers: Iterable[Layer]) -> None:
 def read_layer(path: Path, layer: str, **options: Any) -> pd.DataFrame:
     """A layer as a GeoDataFrame, or a DataFrame if it has no geometry. Options are pyogrio's."""
     with _gdal_errors(lambda cause: CrackgisError(f"Cannot read the {layer} layer of {path}: {cause}")):
-        return pyogrio.read_dataframe(path, layer=layer, **options)
+        return pyogrio.read_dataframe(vector_path(path), layer=layer, **options)
 
 
 @contextmanager
