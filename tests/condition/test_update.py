@@ -19,7 +19,7 @@ import crackgis
 from crackgis.condition import verdicts
 from crackgis.condition.revision import updating
 from crackgis.outputs import check_output
-from tests.condition.drawing import amounts, lattice, line, placed, surveyed, write_features
+from tests.condition.drawing import amounts, crazing, lattice, line, placed, surveyed, write_features
 from tests.scenes import CRS, drawn, ring, write_raster
 
 DERIVED = ("branches", "cracks", "nodes", "patterns", "sections")
@@ -256,6 +256,17 @@ def test_any_drawing_leaves_lines_that_meet_only_at_nodes(original, tmp_path_fac
     decide(path, shapely.box(*corner, *corner + 1), "rejected")
     branches = updated(path).branches.geometry.to_numpy()
     assert not shapely.STRtree(branches).query(branches, predicate="crosses").size
+
+
+def test_rounds_of_careless_edits_in_dense_cracking(tmp_path):
+    random = np.random.default_rng(1)
+    path = surveyed(tmp_path, (3, 3), {7: crazing(shapely.box(0.5, 0.5, 2.5, 2.5), 0.15, gap=0.03)}).path
+    for _ in range(3):
+        scribbles = random.uniform(1, 2, (12, 1, 2)) + random.normal(0, 0.2, (12, 4, 2)).cumsum(axis=1)
+        add(path, "branches", *shapely.linestrings(scribbles))
+        sql(path, "UPDATE review SET status = 'open'")
+        decide(path, shapely.Point(random.uniform(1, 2, 2)).buffer(0.3), "rejected")
+        assert updated(path).branches["length_m"].min() > 0.0004
 
 
 def test_a_users_columns_layers_and_review_survive(path):

@@ -32,10 +32,14 @@ def with_rejections(table: pd.DataFrame, rejected: Shapes) -> pd.DataFrame:
     cuts: dict[int, list[complex]] = defaultdict(list)
     for edge, row in shapely.STRtree(shapes).query(edges, predicate="intersects").T:
         if is_detected[row]:
-            points, ends = meeting_points(shapes[row], edges[edge]), Lines.of(shapes[[row]]).ends
-            cuts[row] += list(points[np.abs(points[:, None] - ends).min(axis=1) > SLIVER_M])
+            points = np.unique(meeting_points(shapes[row], edges[edge]))
+            # No cut beside an end, nor where the line only grazes a corner.
+            apart = np.abs(points[:, None] - np.append(points, Lines.of(shapes[[row]]).ends))
+            cuts[row] += list(points[(apart <= SLIVER_M).sum(axis=1) == 1])
     table = cut(table, cuts)
-    is_rejected = middles_in(table, shapely.buffer(rejected, SLIVER_M / 10)) & (table["origin"] == "detected")
+    is_rejected = middles_in(table, shapely.buffer(rejected, SLIVER_M / 100)) & (
+        table["origin"] == "detected"
+    )
     return table.assign(state=np.where(is_rejected, "rejected", "kept"))
 
 

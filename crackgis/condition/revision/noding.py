@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from crackgis.condition.plane import Lines, Points, as_points, as_xy
+from crackgis.condition.plane import Lines, Points, as_xy
 from crackgis.condition.revision.stretches import (
     SLIVER_M,
     cut,
@@ -15,6 +15,7 @@ from crackgis.condition.revision.stretches import (
     shapes_of,
     with_parts,
 )
+from crackgis.graph.network import components
 
 _RETRACED_REACHES = 4
 """A new line that keeps to an old one for this many times the reach is the same crack again."""
@@ -25,7 +26,9 @@ def noded(table: pd.DataFrame, reach_m: float) -> pd.DataFrame:
         return table
     table = _without_retracing(table, reach_m)
     table = _cut_at_crossings(table, reach_m)
-    return _linked(_without_overshoots(table, reach_m), reach_m)
+    table = _linked(_without_overshoots(table, reach_m), reach_m)
+    # Snapping bends lines a little, and so can make crossings of its own.
+    return _without_slivers(_cut_at_crossings(table, 0))
 
 
 def _without_retracing(table: pd.DataFrame, reach_m: float) -> pd.DataFrame:
@@ -94,18 +97,18 @@ def _linked(table: pd.DataFrame, reach_m: float) -> pd.DataFrame:
         is_short = lengths[row] < _RETRACED_REACHES * reach_m
         if is_short:  # it must not curl back to where it starts
             others = others[(ends[others] != root).all(axis=1)]
-        nodes = np.append(ends[others], [] if is_short or not is_new[row] else [root])
-        target, other = _nearest(nodes, tip, reach_m), row
-        if tip in joined or (target == tip and not len(others)):
+        if tip in joined:
             continue
         if len(others):
             other = others[shapely.distance(shapes[others], places[number]).argmin()]
-        if target == tip:
-            target = as_points(shapely.get_coordinates(shapely.shortest_line(shapes[other], places[number])))[
-                0
-            ]
-            target = tip if abs(target - tip) < SLIVER_M else target
+            way = shapely.shortest_line(shapes[other], places[number])
+            foot = complex(*way.coords[0]) if way.length > SLIVER_M else tip
+            target = _nearest(ends[other], foot, reach_m / 3)
             cuts[other].append(target)
+        elif is_new[row] and not is_short and abs(root - tip) <= reach_m:
+            other, target = row, root  # it closes a ring
+        else:
+            continue
         joined.add(target)
         if target != tip:
             links.append((row if is_new[row] else other, shapely.LineString(as_xy(np.array([tip, target])))))
@@ -113,6 +116,21 @@ def _linked(table: pd.DataFrame, reach_m: float) -> pd.DataFrame:
         geometry=np.array([link for _, link in links], object)
     )
     return in_order([cut(table, cuts), added])
+
+
+def _without_slivers(table: pd.DataFrame) -> pd.DataFrame:
+    """Cuts that nearly coincide become one node, and a stretch that snapping has doubled counts once."""
+    lines = Lines.of(shapes_of(table))
+    node, places = pd.factorize(lines.ends)
+    is_sliver = lines.lengths < SLIVER_M / 2
+    group = components(np.vstack([node.reshape(-1, 2)[is_sliver], [[len(places) - 1] * 2]]))
+    ends = places[np.unique(group, return_index=True)[1]][group[node]]
+    vertices = lines.vertices.copy()
+    vertices[lines.rows.first], vertices[lines.rows.last] = ends[::2], ends[1::2]
+    shapes = shapely.set_coordinates(shapes_of(table).copy(), as_xy(vertices))
+    wkb = pd.Series(shapely.to_wkb(shapely.normalize(shapes)))
+    is_double = wkb.iloc[np.argsort(table["is_new"].to_numpy(bool), kind="stable")].duplicated().sort_index()
+    return table.assign(geometry=shapes)[~is_sliver & ~is_double].reset_index(drop=True)
 
 
 def _is_tip(table: pd.DataFrame, ends: Points) -> np.ndarray:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from crackgis.condition.plane import Lines, Points, Shapes, as_points, as_xy
 
-SLIVER_M = 1e-4
+SLIVER_M = 1e-3
 
 
 def shapes_of(table: pd.DataFrame) -> Shapes:
