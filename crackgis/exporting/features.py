@@ -11,6 +11,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from crackgis.exporting.short_names import short_names
 from crackgis.exporting.tables import Tables
+from crackgis.outputs import vector_path
 
 _DBF_TEXT_BYTES = 254
 

@@ -16,7 +16,7 @@ from crackgis import __version__
 from crackgis.condition import Layout, LayoutOptions, assess
 from crackgis.errors import CrackgisError
 from crackgis.models import load_model
-from crackgis.outputs import StrPath, check_output, replacing
+from crackgis.outputs import StrPath, check_output, replacing, vector_path
 from crackgis.pipeline.assembly import assemble, evidence_tiles
 from crackgis.pipeline.blocks import BlockResult, ImageJob, Job, MaskJob
 from crackgis.pipeline.checkpoint import Checkpoint, checkpoint_for
@@ -96,6 +96,7 @@ def _check_request(sources: list[StrPath], outputs: list[StrPath], options: Surv
         raise CrackgisError("--out and --maps name the same file. Give each its own.")
     files = [options.get("aoi"), options.get("roads"), options.get("sections"), options.get("standard")]
     inputs = [*sources, *(path for path in files if path)]
+    vector_path(outputs[0])
     for output in outputs:
         check_output(output, overwrite=options.get("overwrite", False), inputs=inputs)
 

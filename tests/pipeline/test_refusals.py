@@ -61,6 +61,8 @@ def test_an_existing_output_needs_overwrite(cli, mask, tmp_path):
     [
         ({"out": "mask.tif"}, "also an input"),
         ({"out": "nowhere/out.gpkg"}, "does not exist"),
+        ({"out": "new!mask.tif"}, "! or ;"),
+        ({"out": "mask.tif;2"}, "! or ;"),
         ({"out": "."}, "not a file"),
         ({"date": "03/04/2025"}, "YYYY-MM-DD"),
         ({"workers": 0}, "--workers"),
