@@ -15,11 +15,27 @@ from crackgis.raster import Block, Patch
 _RAY_STEP_PX = 0.5
 # On a narrower line, pixels cannot tell a square end from a round one.
 _SQUARE_END_PX = 4.5
+# The area inside the crack pixels that surround a hole of four by four.
+_PINHOLE_PX2 = 23
 
 
 def mask_depth(band: NDArray[np.bool_]) -> NDArray[np.float32]:
-    """How far each crack pixel is from the nearest background pixel."""
-    return np.asarray(cv2.distanceTransform(band.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5), np.float32)
+    """How far each crack pixel is from the nearest background pixel, pinholes aside."""
+    return np.asarray(
+        cv2.distanceTransform(_without_pinholes(band), cv2.DIST_L2, cv2.DIST_MASK_5), np.float32
+    )
+
+
+def _without_pinholes(band: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    """Thinning keeps a loop round every hole, so speckle would turn one crack into a net."""
+    solid = band.view(np.uint8)
+    outlines, _ = cv2.findContours(solid, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    # Holes wind the other way from outer edges, so only their signed area is positive.
+    pinholes = [line for line in outlines if 0 < cv2.contourArea(line, oriented=True) <= _PINHOLE_PX2]
+    if pinholes:
+        solid = solid.copy()
+        cv2.fillPoly(solid, pinholes, 1)
+    return solid
 
 
 def mask_centreline(depth: NDArray[np.float32], patch: Patch, block: Block) -> Centreline:
@@ -43,12 +59,14 @@ def mask_centreline(depth: NDArray[np.float32], patch: Patch, block: Block) -> C
     found = Centreline.unmeasured(
         rows + block.row - halo, columns + block.col - halo, patch.pixels[rows, columns]
     )
+    # Like an image's profiles, widths are given in the source's pixels.
+    source_px = np.sqrt(abs(patch.to_source.determinant))
     return replace(
         found,
         strokes=stroke.astype(np.float32),
         offsets=offset.astype(np.complex64),
         profiled=is_clean_cut,
-        profiles=stroke[is_clean_cut, None].astype(np.float16),
+        profiles=(stroke[is_clean_cut, None] * source_px).astype(np.float16),
     )
 
 

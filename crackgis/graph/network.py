@@ -13,6 +13,7 @@ from crackgis.graph.ragged import Ragged
 from crackgis.graph.tracing import join_paths
 
 _FOLLOWED_POINTS = 40
+_JUNCTION_STROKES = 4
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,10 @@ class Network:
         return replace(self, paths=join_paths(Ragged.stacked([split, links])))
 
     def contracted(self, branches: NDArray[np.bool_]) -> Self:
-        """Shrink these branches to nothing. The nodes that they joined become one, at their middle."""
+        """Shrink these branches to nothing. The nodes that they joined become one, at their middle.
+
+        Where so many join up that they reach further than any junction, they are a fine net, and stay.
+        """
         if not branches.any():
             return self
         nodes, pairs = np.unique(self.ends.reshape(-1, 2)[branches], return_inverse=True)
@@ -102,8 +106,14 @@ class Network:
         survivors = nodes[first]
         middles = np.zeros(len(survivors), complex)
         np.add.at(middles, group, self.points[nodes])
+        middles /= members
+        is_far = np.abs(self.points[nodes] - middles[group]) > _JUNCTION_STROKES * (self.stroke[nodes] + 2)
+        if is_far.any():
+            compact = branches.copy()
+            compact[branches] = ~np.isin(group[pairs.ravel()[::2]], group[is_far])
+            return self.contracted(compact)
         points = self.points.copy()
-        points[survivors] = middles / members
+        points[survivors] = middles
         paths = self.paths.select(~branches)
         ends = np.append(paths.offsets[:-1], paths.offsets[1:] - 1)
         ends = ends[np.isin(paths.values[ends], nodes)]

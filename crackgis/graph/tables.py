@@ -13,6 +13,8 @@ from crackgis.graph.ragged import Ragged
 from crackgis.raster import Ground
 
 _BOUNDARY_PX = 4
+# A network sees the fringe of a hole painted over, and loses a crack a little before that.
+_FADING_PX = 8
 
 
 class GraphTables(NamedTuple):
@@ -61,7 +63,7 @@ def graph_tables(
     tip_places = metres[node_vertex[tips]]
     # Thinning stops half a width short of the edge that cuts a wide crack.
     tip_widths = np.bincount(end_nodes, np.repeat(branches["width_mean_mm"].fillna(0), 2))[tips]
-    reach_m = (_BOUNDARY_PX * gsd_mm + tip_widths / 2) / 1000
+    reach_m = np.maximum(_BOUNDARY_PX * gsd_mm + tip_widths / 2, _FADING_PX * gsd_mm) / 1000
     kind[tips[shapely.dwithin(edge, shapely.points(tip_places.real, tip_places.imag), reach_m)]] = "boundary"
     nodes = gpd.GeoDataFrame(
         {"node_id": np.arange(len(degree)) + 1, "crack_id": crack_of_node, "degree": degree, "kind": kind},

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import shapely
+from affine import Affine
 from geopandas.testing import assert_geodataframe_equal
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,7 +13,7 @@ from shapely import LineString, affinity
 
 import crackgis
 from crackgis.pipeline import blocks, surveying
-from tests.scenes import GSD_M, drawn, ray, ring, write_raster
+from tests.scenes import GSD_M, ORIGIN, drawn, ray, ring, write_raster
 
 SHAPE = (1300, 1300)
 angles = st.floats(0, 180)
@@ -123,6 +124,45 @@ def test_a_crack_cut_by_the_edge_or_by_nodata_is_truncated(vectorize):
     assert survey.cracks["truncated"].tolist() == [True, True, False]
     assert survey.nodes["kind"].value_counts().to_dict() == {"tip": 4, "boundary": 2}
     assert survey.footprint["area_m2"][0] == pytest.approx(300 * 400 * GSD_M**2, rel=1e-3)
+
+
+def test_a_crack_that_fades_just_before_the_edge_is_truncated(vectorize):
+    lines = [ray((7, 50.5), 0, 0, 200), ray((12, 150.5), 0, 0, 100)]
+    assert vectorize(drawn(lines, (200, 300), 1)).cracks["truncated"].tolist() == [True, False]
+
+
+@pytest.mark.parametrize("width", [5, 11, 17])
+def test_pinholes_in_a_stroke_make_no_loops(vectorize, width):
+    lines = [ray((30, 50), 9, 0, 640)]
+    mask = drawn(lines, (200, 700), width)
+    mask[(np.random.default_rng(0).random(mask.shape) < 0.05) & (drawn(lines, mask.shape, width - 3) > 0)] = 0
+    survey = vectorize(mask)
+    assert_graph(survey, lines, [1, 1])
+    assert survey.branches["width_mean_mm"][0] == pytest.approx(width * 3, rel=0.05)
+
+
+@pytest.mark.parametrize("arms", [5, 6, 8])
+def test_a_star(vectorize, arms):
+    lines = [ray((150, 150), 17 + 360 * arm / arms, 0, 120) for arm in range(arms)]
+    assert_graph(vectorize(drawn(lines, (300, 300), 7)), lines, [1] * arms + [arms])
+
+
+def test_a_fine_net_of_thick_strokes_is_not_one_junction(vectorize):
+    places = 20.5 + 14 * np.arange(20)
+    lines = [ray((20.5, place), 0, 0, 266) for place in places]
+    lines += [ray((place, 20.5), 90, 0, 266) for place in places]
+    survey = vectorize(drawn(lines, (310, 310), 9))
+    assert survey.cracks["loop_count"].tolist() == [19 * 19]
+    assert survey.cracks["length_m"].sum() == pytest.approx(40 * 266 * GSD_M, rel=0.03)
+
+
+def test_widths_are_true_where_pixels_are_not_square(tmp_path):
+    mask = np.zeros((300, 600), np.uint8)
+    mask[50:250, 100:108] = mask[100:104, 200:500] = 1
+    transform = Affine(GSD_M / 2, 0, ORIGIN[0], 0, -GSD_M, ORIGIN[1])
+    path = write_raster(tmp_path / "mask.tif", mask, transform=transform)
+    widths = crackgis.vectorize(path, tmp_path / "cracks.gpkg").branches["width_mean_mm"]
+    assert widths.tolist() == pytest.approx([12, 12], rel=0.02)
 
 
 def test_floats_are_probabilities(vectorize):
