@@ -1,12 +1,13 @@
 """`info`: one way to ask about any file that crackgis reads or writes."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from crackgis.change import Trend, TrendSummary, is_trend
 from crackgis.outputs import StrPath
 from crackgis.pipeline.inspection import RasterInfo, inspect_raster
 from crackgis.survey import Summary, Survey
-from crackgis.survey.geopackage import table_names
+from crackgis.survey.geopackage import connect, table_names
 
 
 def info(
@@ -19,8 +20,16 @@ def info(
     gsd: float | None = None,
 ) -> Summary | TrendSummary | RasterInfo:
     """What a result holds; or whether a raster suits, and how long `process` will take with these options."""
-    if "survey" in table_names(path):
-        return Survey(path).summary()
     if is_trend(path):
         return Trend(path).summary()
+    if "survey" in table_names(path) or _holds_only_vectors(path):
+        return Survey(path).summary()
     return inspect_raster(path, model, device, bidx, crs, gsd)
+
+
+def _holds_only_vectors(path: StrPath) -> bool:
+    if "gpkg_contents" not in table_names(path):
+        return False
+    with connect(Path(path)) as database:
+        kinds = {kind for (kind,) in database.execute("SELECT data_type FROM gpkg_contents")}
+    return kinds <= {"features", "attributes"}

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from crackgis.errors import CrackgisError
 from crackgis.models import load_model
 from crackgis.outputs import StrPath
 from crackgis.pipeline.blocks import ImageJob
@@ -85,6 +86,11 @@ def _estimated_seconds(job: ImageJob) -> float:
     blocks, workers = job.mosaic.blocks(job.grid, job.block_px), default_workers()
     drawn = np.random.default_rng(0).permutation(len(blocks))[: workers * _TIMED_BLOCKS_PER_WORKER]
     started_at = time.perf_counter()
-    timed = len(list(on_threads(job, [blocks[index] for index in sorted(drawn)], workers)))
-    seconds_per_block = (time.perf_counter() - started_at) / max(timed, 1)
+    timed = dict(on_threads(job, [blocks[index] for index in sorted(drawn)], workers))
+    seconds_per_block = (time.perf_counter() - started_at) / max(len(timed), 1)
+    if not any(timed.values()) and not any(job.mosaic.read(job.grid, block, 0) for block in blocks):
+        raise CrackgisError(
+            f"{job.mosaic.paths[0]} shows no pavement, only nodata or pure black or white. "
+            "If it is a crack mask, give it to `crackgis vectorize`."
+        )
     return _START_SECONDS + seconds_per_block * len(blocks) * (1 + _GRAPH_SHARE)
