@@ -1,5 +1,6 @@
 """Outputs of several files, replaced all together or not at all, and never at the cost of another file."""
 
+import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -86,6 +87,9 @@ def _swapping(path: Path, old_files: Callable[[], list[Path]]) -> Iterator[Path]
             new.mkdir()
             old.mkdir()
             yield new
+            for written in filter(Path.is_file, new.rglob("*")):
+                with written.open("rb+") as handle:
+                    os.fsync(handle.fileno())
             # The main file leaves first and arrives last, so no reader ever opens a mixture.
             arriving = sorted(new.iterdir(), key=lambda file: file.name == path.name)
             _move_all(

@@ -56,8 +56,9 @@ def _write(path: Path | io.BytesIO, tables: Tables, name: str, frame: pd.DataFra
     if isinstance(frame, gpd.GeoDataFrame):
         # An empty layer has no features to tell its type by.
         options["geometry_type"] = pyogrio.read_info(tables.result.path, name)["geometry_type"]
+    target = vector_path(path) if isinstance(path, Path) else path
     try:
-        pyogrio.write_dataframe(frame, vector_path(path), layer=name, **options)
+        pyogrio.write_dataframe(frame, target, layer=name, **options)
     except (DataSourceError, DataLayerError) as error:
         raise OSError(" ".join(str(error).split())) from error
     if isinstance(path, Path) and not _reads_back(path, name, frame):
@@ -68,10 +69,8 @@ def _reads_back(path: Path, name: str, frame: pd.DataFrame) -> bool:
     """GDAL's Shapefile and geodatabase drivers say nothing when their last writes fail."""
     try:
         written = pyogrio.read_dataframe(path, layer=name if path.is_dir() else None)
-        if path.is_dir():
-            catalogue = pyogrio.read_dataframe(path, layer="GDB_Items", read_geometry=False)
-            if name not in set(catalogue["Name"]):
-                return False
+        if path.is_dir() and name not in set(pyogrio.read_dataframe(path, layer="GDB_Items")["Name"]):
+            return False
     except (DataSourceError, DataLayerError):
         return False
     return (written.shape, _shape_count(written)) == (frame.shape, _shape_count(frame))

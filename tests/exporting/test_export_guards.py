@@ -48,6 +48,21 @@ def test_a_failed_swap_puts_the_old_files_back(drawn_survey, empty_survey, tmp_p
     assert contents(tmp_path) == before
 
 
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "geojson", "shp", "gdb", "parquet", "graphml", "xml"])
+def test_a_disk_that_fills_at_the_last_moment_keeps_the_old_export(road_survey, tmp_path, suffix):
+    resource = pytest.importorskip("resource")
+    out = tmp_path / f"out.{suffix}"
+    crackgis.export(road_survey, out)
+    before, limits = contents(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (max(map(len, before.values())) - 60, limits[1]))
+    try:
+        with pytest.raises(CrackgisError, match="Cannot write"):
+            crackgis.export(road_survey, out, overwrite=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert contents(tmp_path) == before
+
+
 def test_a_shapefile_takes_its_stale_index_and_nothing_else(drawn_survey, tmp_path):
     crackgis.export(drawn_survey, tmp_path / "road.shp")
     for name in ("road.qix", "road.qml", "road.tif", "road.v2.dbf"):

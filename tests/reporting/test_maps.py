@@ -76,3 +76,13 @@ def test_units(metric, us, factor):
     table = pd.DataFrame({metric: [1.0]})
     assert Units("us").convert(table).to_dict("list") == {us: [approx(factor)]}
     assert METRIC.convert(table).equals(table)
+
+
+def test_a_key_maps_labels_do_not_hide_each_other():
+    lines = np.array([shapely.LineString([(x, 0), (x + 1, 0)]) for x in range(1000, 1200, 10)])
+    site = Site(shapely.box(0, -3, 5000, 3), [], np.array([], object), [], None, lines, np.ones(20))
+    labels = atlas(site, METRIC).key_map.labels
+    assert (
+        len({place for place, _ in labels}) == len(labels) >= 5
+    )  # 200 m of cracks, on sheets of at most 40 m
+    assert all(15 < across < 30 for (across, _), _ in labels)
