@@ -73,12 +73,15 @@ class Ledger:
         # QGIS would freeze for seconds on a locked file. This write changes nothing, and fails at once.
         query(self.survey.path, "UPDATE survey SET format_version = format_version")
         self.set_stale(True)
+        is_first_write = not self._layers
         for review_id, (status, note) in list(self.decisions.items()):
             self._write_decision(review_id, status, note)
             del self.decisions[review_id]
         for wkt, present in list(self._lines.items()):
             self._write_line(QgsGeometry.fromWkt(wkt), present)
             del self._lines[wkt]
+        if is_first_write:
+            self.survey.reload()
 
     def _write_decision(self, review_id: int, status: str, note: str) -> None:
         provider = self._layer("review").dataProvider()

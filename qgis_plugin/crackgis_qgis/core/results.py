@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsProject, QgsProviderRegistry, QgsRasterLayer, QgsVectorLayer
+from qgis.core import QgsLayerTreeLayer, QgsProject, QgsProviderRegistry, QgsRasterLayer, QgsVectorLayer
 
 from .errors import PluginError
 from .inputs import file_of
@@ -116,7 +116,8 @@ class Result:
 
     def uncover_imagery(self) -> None:
         """Switch off the rasters that hide this result's own, so that nobody judges the wrong flight."""
-        own, covering = self.imagery(), []
+        own = self.imagery()
+        covering: list[QgsLayerTreeLayer] = []
         for node in QgsProject.instance().layerTreeRoot().findLayers():
             if node.layer() in own:
                 node.setItemVisibilityCheckedParentRecursive(True)
@@ -126,7 +127,11 @@ class Result:
                 covering.append(node)
 
     def reload(self) -> None:
-        """Show what the engine has just written."""
+        """Open the file afresh, to show what the engine has written.
+
+        It is also needed after a first write. QGIS then puts the file in SQLite's WAL mode, which
+        its own lock-free readers cannot follow: their extents and feature counts fail.
+        """
         for layer in self.layers().values():
             layer.reload()
             layer.updateFields()

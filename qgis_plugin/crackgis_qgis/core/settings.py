@@ -1,15 +1,14 @@
-"""What the plugin remembers between runs of QGIS."""
+"""What the plugin remembers between runs of QGIS. As JSON, because QSettings loses a value's type."""
 
-from typing import TypeVar
+import json
+from typing import Any
 
 from qgis.core import QgsSettings
 
-Value = TypeVar("Value", str, float, bool, list)
 
-
-def recall(key: str, default: Value) -> Value:
-    return QgsSettings().value(f"crackgis/{key}", default, type=type(default))
+def recall(key: str, default: object) -> Any:
+    return json.loads(QgsSettings().value(f"crackgis/{key}", json.dumps(default)))
 
 
 def remember(key: str, value: object) -> None:
-    QgsSettings().setValue(f"crackgis/{key}", value)
+    QgsSettings().setValue(f"crackgis/{key}", json.dumps(value))

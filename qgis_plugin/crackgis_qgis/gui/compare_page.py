@@ -5,7 +5,13 @@ from __future__ import annotations
 import datetime
 from contextlib import suppress
 
-from qgis.core import QgsExpression, QgsFeatureRequest, QgsGeometry, QgsRectangle
+from qgis.core import (
+    QgsCategorizedSymbolRenderer,
+    QgsExpression,
+    QgsFeatureRequest,
+    QgsGeometry,
+    QgsRectangle,
+)
 from qgis.PyQt.QtCore import QEvent, QSignalBlocker, Qt
 from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtWidgets import QInputDialog, QListWidget, QListWidgetItem
@@ -19,6 +25,8 @@ from .page import Page
 from .result_box import ResultBox, ask_to_open
 from .widgets import Choice, NewFile, button, form, paragraph, row
 from .workspace import Workspace
+
+_RING_MARGIN = 0.015
 
 
 class ComparePage(Page):
@@ -35,9 +43,9 @@ class ComparePage(Page):
         self.trend = ResultBox(self, TREND)
         self.period = Choice({})
         self.pick_tool = PickTool(workspace.canvas, "Click a crack for its history")
-        self._outline = Outline(workspace.canvas, QColor(255, 255, 255, 130), 9)
+        self._outline = Outline(workspace.canvas, QColor("white"), 2)
         self.track = paragraph()
-        self.lengths, self.widths = Chart("Length (m)", "#ff8c00"), Chart("Mean width (mm)", "#c026d3")
+        self.lengths, self.widths = Chart("Length seen (m)", "#ff8c00"), Chart("Mean width (mm)", "#c026d3")
         self.lay_out(
             paragraph("Tick two or more surveys of the same pavement."),
             self.surveys,
@@ -99,6 +107,7 @@ class ComparePage(Page):
             self.start_update(survey, {"date": date.strip()})
 
     def _compare(self) -> None:
+        self._clear_track()
         surveys = self._ticked()
         if len(surveys) < 2:
             raise PluginError("Tick at least two surveys. “Add surveys…” opens ones made earlier.")
@@ -132,13 +141,18 @@ class ComparePage(Page):
             self.workspace.show_only(trend)
         self._show_period()
 
+    def _during_period(self) -> str:
+        return QgsExpression.createFieldEqualityExpression("to_date", self.period.currentData())
+
     def _show_period(self) -> None:
-        """The periods lie on top of each other, so the map shows one at a time."""
-        if self.trend.current is not None and self.period.count():
-            during = QgsExpression.createFieldEqualityExpression("to_date", self.period.currentData())
-            for layer in self.trend.current.layers().values():
-                if "to_date" in layer.fields().names():
-                    layer.setSubsetString(during)
+        """The periods lie on top of each other, so the map shows one at a time.
+
+        Through the style, because a filter on a GeoPackage layer breaks its extent in QGIS 3.22 to 3.44.
+        """
+        changes = self.trend.current.layers().get("changes") if self.trend.current else None
+        if changes is not None and isinstance(changes.renderer(), QgsCategorizedSymbolRenderer):
+            changes.renderer().setClassAttribute(f"if({self._during_period()}, status, NULL)")
+            changes.triggerRepaint()
 
     def _pick(self, box: QgsRectangle) -> None:
         self._clear_track()
@@ -147,6 +161,7 @@ class ComparePage(Page):
             changes = trend.layer("changes")
             box = self.workspace.from_map(changes.crs()).transformBoundingBox(box)
             request = QgsFeatureRequest(box).setFlags(QgsFeatureRequest.Flag.ExactIntersect)
+            request.setFilterExpression(self._during_period())
             click = QgsGeometry.fromPointXY(box.center())
             near = [stretch for stretch in changes.getFeatures(request) if stretch["track_id"]]
             if near:
@@ -160,9 +175,14 @@ class ComparePage(Page):
         tracks = trend.unfiltered("tracks")
         for track in tracks.getFeatures(f"track_id = {track_id}"):
             growth = track["growth_m_per_year"]
-            rate = f"growing {growth:.2f} m a year" if growth else "no growth measured"
-            self.track.setText(f"<b>Crack {track_id}</b>: {rate}")
-            self._outline.setToGeometry(track.geometry(), tracks.crs())
+            rate = f"growing {growth:.2f} m a year" if growth else "no confirmed growth"
+            self.track.setText(
+                f"<b>Crack {track_id}</b>: {rate}. The length seen also varies with the flight."
+            )
+            # A ring around the crack, because a line over it would hide its colours.
+            hull = track.geometry().convexHull()
+            ring = hull.buffer(_RING_MARGIN * hull.length(), 8)
+            self._outline.setToGeometry(ring, tracks.crs())
         history = query(trend.path, "SELECT * FROM history WHERE track_id = ? ORDER BY date", track_id)
         for chart, measure in ((self.lengths, "length_m"), (self.widths, "width_mean_mm")):
             measured = (seen for seen in history if seen[measure] is not None)

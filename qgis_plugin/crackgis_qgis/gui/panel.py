@@ -48,6 +48,7 @@ class Panel(QgsDockWidget):
         self.setup.engine_missing.connect(lambda: self.turn_to(self.setup))
         self.workspace.review_wanted.connect(self.review.survey.choose)
         self.workspace.review_wanted.connect(lambda: self.turn_to(self.review))
+        self.review.survey.changed.connect(lambda: self.teach.survey.choose(self.review.survey.current))
         self.workspace.model_offered.connect(lambda: self.turn_to(self.process))
 
     def turn_to(self, page: Page) -> None:

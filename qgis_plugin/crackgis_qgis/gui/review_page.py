@@ -6,7 +6,7 @@ from collections.abc import Callable
 from html import escape
 from pathlib import Path
 
-from qgis.core import QgsGeometry
+from qgis.core import QgsGeometry, QgsProject
 from qgis.PyQt.QtCore import QEvent, Qt, QTimer
 from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtWidgets import QFileDialog, QLineEdit, QListWidget, QPushButton, QVBoxLayout, QWidget
@@ -35,6 +35,7 @@ class ReviewPage(Page):
         super().__init__(workspace)
         self.queue: ReviewQueue | None = None
         self._shown: Place | None = None
+        self._set_aside: list[str] = []
         self._outline = Outline(workspace.canvas, QColor("#00e5ff"), 3)
         self._retry = QTimer(self, singleShot=True, interval=_RETRY_MS, timeout=self._save)
         self.draw_tool = DrawTool(workspace.canvas, "Draw a missed crack (D)")
@@ -54,7 +55,7 @@ class ReviewPage(Page):
         self.note.returnPressed.connect(self.setFocus)
         self.places.clicked.connect(lambda index: self._go_to(index.row()))
         self.draw_tool.drawn.connect(self._add_line)
-        workspace.review_edited.connect(lambda survey: survey == self.survey.current and self._open_queue())
+        workspace.review_edited.connect(self._reread)
         workspace.released.connect(self._resume)
         workspace.results_changed.connect(self._show_state)
         self._show_state()
@@ -123,6 +124,7 @@ class ReviewPage(Page):
         if not event.spontaneous():
             self._shown = None
             self._outline.reset()
+            self._set_aside_areas(None)
             self.draw_tool.set_active(False)
             self.hide_button.setChecked(False)
 
@@ -151,12 +153,30 @@ class ReviewPage(Page):
         self._save()
         self._present()
 
+    def _reread(self, survey: Result) -> None:
+        if survey == self.survey.current:
+            self._open_queue()
+
     def _present(self) -> None:
         if self.queue is not None and self.isVisible():
             self.workspace.show_only(self.queue.ledger.survey)
+            self._set_aside_areas(self.queue.ledger.survey)
             # After the tab bar has taken the focus for itself.
             QTimer.singleShot(0, self.setFocus)
         self._show_place()
+
+    def _set_aside_areas(self, survey: Result | None) -> None:
+        """Up close, the edge of a pattern or a section looks like a crack. They come back afterwards."""
+        root = QgsProject.instance().layerTreeRoot()
+        for node in map(root.findLayer, self._set_aside):
+            if node is not None:
+                node.setItemVisibilityChecked(True)
+        layers = survey.layers() if survey else {}
+        nodes = [root.findLayer(layers[table]) for table in ("patterns", "sections") if table in layers]
+        nodes = [node for node in nodes if node is not None and node.itemVisibilityChecked()]
+        self._set_aside = [node.layerId() for node in nodes]
+        for node in nodes:
+            node.setItemVisibilityChecked(False)
 
     def _step(self, step: Callable[[ReviewQueue], object]) -> None:
         if self.queue is not None:
@@ -180,7 +200,7 @@ class ReviewPage(Page):
             try:
                 self.queue.ledger.save()
             except PluginError as error:
-                kept = f"Nothing is lost: {self.queue.ledger.unsaved} kept, to be saved as soon as it can be."
+                kept = f"Nothing is lost. Edits waiting to be saved: {self.queue.ledger.unsaved}."
                 self.problem.complain(PluginError(f"{error} {kept}", error.details))
                 self._retry.start()
         self.copy_button.setVisible(bool(self.problem.text()))
@@ -246,6 +266,6 @@ def _question(queue: ReviewQueue | None) -> str:
         return "Every place has an answer. You can still draw missed cracks, or change an answer in the list."
     doubt = _DOUBTS.get(place.reason, escape(str(place.reason)))
     return (
-        "<big><b>Is there a crack inside the blue outline?</b></big><br>"
+        "<big><b>Is there a crack inside the thick blue outline?</b></big><br>"
         f"{doubt} Judge the pavement, not the line: Yes counts a crack here, and No counts none."
     )

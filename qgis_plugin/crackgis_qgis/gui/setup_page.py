@@ -17,7 +17,7 @@ from .page import Page
 from .widgets import Notice, paragraph
 from .workspace import Workspace
 
-_TORCH_SIZE = "about 6 GB" if sys.platform == "linux" else "about 1 GB"
+_TORCH_SIZE = "5.5 GB more" if sys.platform == "linux" else "about 1 GB more"
 _TORCH_TEXT = "Teach, the geofm model and an NVIDIA GPU need PyTorch. Everything else works without it."
 if sys.platform == "win32":
     _TORCH_TEXT += " On Windows this adds its CPU build; the manual says how to add the GPU one."

@@ -76,6 +76,7 @@ class TeachPage(Page):
             f"Saved {escape(name)}. On {adaptation['held_out_places']} places that it did not learn from, "
             f"<b>the new model {verdict}</b>."
             f"<table cellpadding='3'><tr><th></th><th>Old</th><th>New</th></tr>{rows}</table>"
+            "<p>Only doubtful places were scored. Look over its first run for false lines elsewhere.</p>"
         )
         self._taught = adaptation["out"]
         self.use_button.setText("Use it for the next run" if better else "Use it anyway")

@@ -58,6 +58,12 @@ def assert_says(label, *phrases):
     assert all(phrase in text_of(label) for phrase in phrases), text_of(label)
 
 
+def assert_readable(layer):
+    """A layer whose connection has failed still draws, but has no extent."""
+    layer.dataProvider().updateExtents()
+    assert not layer.dataProvider().extent().isEmpty(), layer.name()
+
+
 def rows(path, statement):
     """Read by another process: closing a file in this one would drop QGIS's locks on it."""
     code = "import json, sqlite3, sys; "

@@ -3,14 +3,26 @@ import sqlite3
 from contextlib import closing
 from unittest import mock
 
-from desk import assert_says, rows, text_of
-from qgis.core import QgsProject, QgsRectangle
+from desk import assert_readable, assert_says, rows, text_of
+from qgis.core import QgsProject, QgsRectangle, QgsRenderContext
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QFileDialog, QInputDialog
 
 
 def saving_as(path):
     return mock.patch.object(QFileDialog, "getSaveFileName", return_value=(str(path), ""))
+
+
+def drawn_dates(layer):
+    renderer, context, dates = layer.renderer().clone(), QgsRenderContext(), set()
+    context.expressionContext().setFields(layer.fields())
+    renderer.startRender(context, layer.fields())
+    for feature in layer.getFeatures():
+        context.expressionContext().setFeature(feature)
+        if renderer.willRenderFeature(feature, context):
+            dates.add(feature["to_date"])
+    renderer.stopRender(context)
+    return dates
 
 
 def test_compare_shows_the_change_map_and_a_cracks_history(desk):
@@ -26,12 +38,14 @@ def test_compare_shows_the_change_map_and_a_cracks_history(desk):
     path = desk.folder / "changes.gpkg"
     (changes,) = QgsProject.instance().mapLayersByName("Changes")
     assert changes in desk.drawn_layers()
+    assert_readable(changes)
     assert not any(layer.name() == "Branches" for layer in desk.drawn_layers())
-    assert {stretch["to_date"] for stretch in changes.getFeatures()} == {"2026-05-14"}
+    assert drawn_dates(changes) == {"2026-05-14"}
     page.period.choose("2025-05-14")
-    assert {stretch["to_date"] for stretch in changes.getFeatures()} == {"2025-05-14"}
+    assert drawn_dates(changes) == {"2025-05-14"}
 
-    grown = max(changes.getFeatures("status = 'grown'"), key=lambda stretch: stretch["length_m"])
+    grown = changes.getFeatures("status = 'grown' AND to_date = '2025-05-14'")
+    grown = max(grown, key=lambda stretch: stretch["length_m"])
     middle = grown.geometry().interpolate(grown["length_m"] / 2).asPoint()
     desk.panel.workspace.zoom_to(QgsRectangle(middle, middle).buffered(0.5), changes.crs(), 1)
     desk.click_map(middle)
@@ -64,8 +78,7 @@ def test_a_survey_without_a_date_is_given_one(desk):
 def test_the_report_and_exports_include_the_latest_answers(desk):
     path = desk.copy("2025.gpkg")
     ((before,),) = rows(path, "SELECT sum(length_m) FROM branches")
-    desk.review(path)
-    desk.press("n" * 20)
+    desk.press("n" * len(desk.review(path).queue.places))
     page = desk.tab("report")
     with saving_as(desk.folder / "report"), mock.patch.object(QDesktopServices, "openUrl") as browser:
         desk.do(page, page.report_button)
@@ -85,8 +98,7 @@ def test_the_report_and_exports_include_the_latest_answers(desk):
 def test_teach_offers_a_model_that_the_next_run_uses(desk):
     path = desk.copy("2025.gpkg")
     page = desk.tab("teach")
-    desk.review(path)
-    desk.press("y" * 30)
+    desk.press("y" * len(desk.review(path).queue.places))
     desk.tab("teach").minutes.setValue(0.1)
     desk.do(page, page.teach_button)
     assert_says(page.notice, "2025_model.safetensors", "that it did not learn from", "Old", "New")

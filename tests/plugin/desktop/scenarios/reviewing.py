@@ -1,7 +1,7 @@
 import subprocess
 from contextlib import contextmanager
 
-from desk import assert_says, pause, rows, text_of, wait_until
+from desk import assert_readable, assert_says, pause, rows, text_of, wait_until
 from qgis.core import QgsCoordinateReferenceSystem, QgsPointXY, QgsProject, QgsRectangle
 from qgis.PyQt.QtCore import QCoreApplication, QEvent, Qt
 from qgis.PyQt.QtGui import QKeyEvent
@@ -58,6 +58,7 @@ def test_keys_answer_in_priority_order_and_are_saved_at_once(desk):
     assert statuses(path, 4) == ["accepted", "rejected", "open", "open"]
     assert_says(page.count, f"{len(places) - 2} of {len(places)} places left")
     assert QgsProject.instance().snappingConfig().enabled() == snapping
+    assert_readable(page.survey.current.layer("branches"))
 
     desk.press("uu", page.yes_button)
     assert statuses(path, 2) == ["accepted", "open"]
@@ -122,17 +123,17 @@ def test_no_crack_removes_length_and_answers_during_an_update_are_kept(desk):
     page, before = desk.review(path), total_m(path)
     (branches,) = QgsProject.instance().mapLayersByName("Branches")
     inside = 0
-    for place in page.queue.places[:20]:
+    for place in page.queue.places[:-2]:
         inside += sum(
             (line.geometry().intersection(place.outline)).length() for line in branches.getFeatures()
         )
-    desk.press("n" * 20)
+    desk.press("n" * (len(page.queue.places) - 2))
     desk.click(page.update_button)
     desk.press("y")
     desk.finish(page)
     assert inside > 0.1
     assert abs(before - total_m(path) - inside) < 0.02, (before - total_m(path), inside)
-    assert statuses(path, 22)[19:] == ["rejected", "accepted", "open"]
+    assert statuses(path, len(page.queue.places))[-3:] == ["rejected", "accepted", "open"]
     assert page.pending.isVisible()
 
 
@@ -194,6 +195,7 @@ def test_each_survey_is_reviewed_on_its_own_imagery(desk):
         return next(layer.name() for layer in desk.drawn_layers() if layer.providerType() == "gdal")
 
     assert top_raster() == "road_2025"
+    assert "Patterns" not in [layer.name() for layer in desk.drawn_layers()]
     desk.press("h")
     assert all(layer.providerType() == "gdal" for layer in desk.drawn_layers())
     page.survey.choose(earlier)
@@ -203,6 +205,8 @@ def test_each_survey_is_reviewed_on_its_own_imagery(desk):
     # A run that ends in the background must not swap the survey under the inspector's fingers.
     desk.panel.workspace.open(desk.copy("2026.gpkg"), show=False)
     assert (page.survey.current, top_raster()) == (earlier, "road_2024")
+    desk.tab("report")
+    assert "Patterns" in [layer.name() for layer in desk.drawn_layers()]
 
 
 def test_a_saved_project_carries_on_and_a_removed_survey_ends_the_queue(desk):

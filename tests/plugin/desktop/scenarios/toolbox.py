@@ -1,9 +1,17 @@
 import json
 
 import processing
-from desk import rows
+from desk import rows, wait_until
 from osgeo import gdal
-from qgis.core import QgsApplication, QgsProcessingException, QgsVectorLayer
+from qgis.core import (
+    QgsApplication,
+    QgsCoordinateReferenceSystem,
+    QgsProcessingAlgRunnerTask,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsVectorLayer,
+)
 
 
 def test_the_provider_has_the_five_algorithms(desk):
@@ -25,13 +33,19 @@ def test_process_takes_an_extent_roads_and_a_standard(desk):
         "STANDARD": "ltpp",
         "OUTPUT": "TEMPORARY_OUTPUT",
     }
-    result = processing.run("crackgis:process", parameters)
+    # In the background, as the toolbox's dialog runs it.
+    context, feedback, result = QgsProcessingContext(), QgsProcessingFeedback(), {}
+    algorithm = QgsApplication.processingRegistry().algorithmById("crackgis:process")
+    task = QgsProcessingAlgRunnerTask(algorithm, parameters, context, feedback)
+    task.executed.connect(lambda succeeded, outputs: result.update(outputs, succeeded=succeeded))
+    QgsApplication.taskManager().addTask(task)
+    wait_until(lambda: result)
+    assert result["succeeded"], feedback.textLog()
     assert abs(result["OBSERVED_M2"] - 6) < 0.1, result
     assert (
         json.loads(rows(result["OUTPUT"], "SELECT settings FROM survey")[0][0])["standard"]["name"] == "ltpp"
     )
-    branches = result["BRANCHES"]
-    branches = QgsVectorLayer(branches) if isinstance(branches, str) else branches
+    branches = QgsVectorLayer(result["BRANCHES"])
     assert abs(sum(branch["length_m"] for branch in branches.getFeatures()) - result["LENGTH_M"]) < 1e-6
 
 
@@ -42,7 +56,7 @@ def test_vectorize_measures_a_drawn_line_with_the_crs_given_in_qgis(desk):
     mask.WriteRaster(100, 50, 1000, 3, b"\x01" * 3000)
     del mask
     layer = desk.add_raster(path)
-    layer.setCrs(type(layer.crs())("EPSG:32633"))
+    layer.setCrs(QgsCoordinateReferenceSystem("EPSG:32633"))
     result = processing.run("crackgis:vectorize", {"INPUT": layer, "OUTPUT": str(desk.folder / "line.gpkg")})
     assert result["CRACK_COUNT"] == 1
     assert abs(result["LENGTH_M"] - 3) < 0.03, result
