@@ -20,6 +20,8 @@ def check_output(path: StrPath, *, overwrite: bool, inputs: Iterable[StrPath] = 
     path = Path(path)
     if not path.parent.is_dir():
         raise CrackgisError(f"Cannot write {path}: the folder {path.parent} does not exist. Create it first.")
+    if not os.access(path.resolve().parent, os.W_OK):
+        raise CrackgisError(f"Cannot write {path}: its folder is read-only. Choose another.")
     if not path.exists():
         return
     if any(Path(source).exists() and path.samefile(source) for source in inputs):
@@ -39,6 +41,8 @@ def replacing(path: StrPath, *, overwrite: bool, inputs: Iterable[StrPath] = ())
     Enter it before the long work: the checks run on the way in, and again just before the swap.
     """
     path, inputs = Path(path), list(inputs)
+    if path.is_symlink():
+        path = path.resolve()
     try:
         check_output(path, overwrite=overwrite, inputs=inputs)
         with tempfile.TemporaryDirectory(prefix=_draft_prefix(path), dir=path.parent) as folder:
@@ -62,15 +66,15 @@ def remove_drafts(path: Path) -> None:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def vector_path(path: StrPath) -> str:
+def vector_path(path: StrPath, *, writing: bool = False) -> str:
     """The path to hand to pyogrio, which reads some names as an address and would then open another file."""
     from pyogrio.util import vsi_path
 
-    whole = str(Path(path).absolute())
+    whole, name = str(Path(path).absolute()), Path(path).name
     if vsi_path(whole) not in (whole, f"/vsizip/{whole}"):
-        raise CrackgisError(
-            f"{Path(path).name} has ! or ; in its name or its folder's. Use another name or folder."
-        )
+        raise CrackgisError(f"{name} has ! or ; in its name or its folder's. Use another name or folder.")
+    if writing and name.lower().endswith(".zip"):
+        raise CrackgisError(f"A GeoPackage cannot be written as {name}. End its name with .gpkg.")
     return whole
 
 

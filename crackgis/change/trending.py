@@ -52,8 +52,7 @@ def _in_order(given: Sequence[StrPath | Survey]) -> list[tuple[datetime.date, St
                 f"{survey.path} has no date. Give it with `crackgis update {survey.path} --date YYYY-MM-DD`, "
                 "or pass --date to `process`."
             )
-        if survey.needs_update():
-            raise CrackgisError(f"{survey.path} was edited. Run `crackgis update` on it first.")
+        survey.check_updated()
         dated.append((survey.run.date, survey.path))
     dated.sort()
     for (date, first), (next_date, second) in itertools.pairwise(dated):

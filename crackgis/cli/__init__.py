@@ -29,6 +29,13 @@ crackgis.add_command(learning.evaluate)
 
 def main() -> None:
     try:
-        crackgis()
+        sys.exit(crackgis(standalone_mode=False))
     except CrackgisError as error:
         sys.exit(f"Error: {error}")
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+    except click.UsageError as error:
+        click.echo(f"Error: {error.format_message()} See --help.", err=True)
+        sys.exit(error.exit_code)
+    except click.Abort:
+        sys.exit("Stopped.")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, fields, replace
 from typing import Self
 
+import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
@@ -16,6 +17,8 @@ _SKELETON_STROKE_PX = np.float32(4)
 
 _PROFILE_SPACING_PX = 6
 _DIRECTION_RADIUS_PX = 5
+# A network takes a strip of imagery narrower than this, between two painted-over sides, for a crack.
+_SLIVER = np.ones((17, 17), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,8 @@ def skeleton_centreline(
 ) -> Centreline:
     """Thin a network's skeleton map, and take intensity profiles across it from the source's pixels."""
     thinned = thin(skeleton >= low)
+    if not patch.valid.all():
+        thinned &= cv2.morphologyEx(patch.valid.view(np.uint8), cv2.MORPH_OPEN, _SLIVER).view(bool)
     rows, columns, halo = core_pixels(thinned, patch, block)
     found = Centreline.unmeasured(
         rows + block.row - halo, columns + block.col - halo, skeleton[rows, columns]

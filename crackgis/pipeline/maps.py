@@ -32,7 +32,7 @@ def write_maps(path: Path, grid: Grid, crs: pyproj.CRS, packed: Iterable[tuple[B
             photometric="minisblack", interleave="band", **layout,
         ) as raster,
     ):  # fmt: skip
-        raster.descriptions = _BANDS
+        raster.descriptions, raster.scales = _BANDS, [1 / 255] * len(_BANDS)
         for block, blob in packed:
             planes = np.frombuffer(zlib.decompress(blob), np.uint8).reshape(-1, block.height, block.width)
             window = Window(block.col, block.row, block.width, block.height)

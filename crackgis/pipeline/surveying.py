@@ -10,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, Unpack
 
+import numpy as np
 import shapely
 
 from crackgis import __version__
@@ -36,13 +37,13 @@ class SurveyOptions(LayoutOptions, total=False):
 
     date: datetime.date | str | None
     aoi: StrPath | None
-    bounds: tuple[float, float, float, float] | None
+    bounds: Sequence[float] | None
     crs: str | None
     gsd: float | None
     workers: int | None
     scheduler: str | None
     overwrite: bool
-    progress: Progress
+    progress: Progress | None
 
 
 def process(
@@ -51,7 +52,7 @@ def process(
     *,
     model: StrPath = "fast",
     device: str = "auto",
-    bidx: Sequence[int] | None = None,
+    bidx: int | Sequence[int] | None = None,
     maps: StrPath | None = None,
     **options: Unpack[SurveyOptions],
 ) -> Survey:
@@ -59,10 +60,11 @@ def process(
     paths = _paths(ortho)
     _check_request([*paths, model], [out, maps] if maps else [out], options)
     loaded = load_model(model)
-    with open_imagery(paths, bidx=bidx or None, **_placement(options)) as mosaic:
+    bands = None if bidx is None else np.ravel(bidx).tolist() or None
+    with open_imagery(paths, bidx=bands, **_placement(options)) as mosaic:
         job = ImageJob(mosaic, mosaic.grid(loaded.spec.gsd_range_mm), loaded, device, keep_maps=bool(maps))
         with closing(job):
-            settings: dict[str, Any] = {"bidx": list(bidx) if bidx else None, "device": device}
+            settings: dict[str, Any] = {"bidx": bands, "device": device}
             if not options.get("scheduler"):
                 settings |= {"device": job.predictor().device, "runtime": job.predictor().runtime}
             run = _run(job, options, loaded.name, loaded.sha256, settings)
@@ -83,7 +85,14 @@ def _paths(rasters: StrPath | Sequence[StrPath]) -> list[StrPath]:
 
 
 def _placement(options: SurveyOptions) -> dict[str, Any]:
-    return {name: options.get(name) for name in ("aoi", "bounds", "crs")} | {"gsd_mm": options.get("gsd")}
+    """The options that place a raster on the ground, as plain values that JSON can hold."""
+    aoi, bounds, crs, gsd = options.get("aoi"), options.get("bounds"), options.get("crs"), options.get("gsd")
+    return {
+        "aoi": aoi,
+        "bounds": None if bounds is None else [float(edge) for edge in bounds],
+        "crs": None if crs is None else str(crs),
+        "gsd_mm": None if gsd is None else float(gsd),
+    }
 
 
 def _check_request(sources: list[StrPath], outputs: list[StrPath], options: SurveyOptions) -> None:
@@ -96,7 +105,7 @@ def _check_request(sources: list[StrPath], outputs: list[StrPath], options: Surv
         raise CrackgisError("--out and --maps name the same file. Give each its own.")
     files = [options.get("aoi"), options.get("roads"), options.get("sections"), options.get("standard")]
     inputs = [*sources, *(path for path in files if path)]
-    vector_path(outputs[0])
+    vector_path(outputs[0], writing=True)
     for output in outputs:
         check_output(output, overwrite=options.get("overwrite", False), inputs=inputs)
 
@@ -105,21 +114,20 @@ def _run(
     job: Job, options: SurveyOptions, model: str | None, sha256: str | None, settings: dict[str, Any]
 ) -> Run:
     paths = [Path(path) for path in job.mosaic.paths]
-    aoi, bounds, crs = options.get("aoi"), options.get("bounds"), options.get("crs")
+    placement = _placement(options)
     settings = settings | {
         "inputs": [str(path.absolute()) for path in paths],
-        "aoi": aoi and str(Path(aoi).absolute()),
-        "bounds": bounds and [float(edge) for edge in bounds],
-        "crs": crs and str(crs),
-        "gsd": options.get("gsd"),
+        "aoi": placement["aoi"] and str(Path(placement["aoi"]).absolute()),
+        "bounds": placement["bounds"],
+        "crs": placement["crs"],
+        "gsd": placement["gsd_mm"],
         "working_gsd_mm": job.grid.gsd_mm,
     }
     source = paths[0].name + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
     date = as_date(options.get("date")) or job.mosaic.date
     # What a database still knows the survey by, once it is renamed, moved or updated.
-    settings["survey_id"] = hashlib.sha256(f"{job.mosaic.fingerprint} {sha256} {date}".encode()).hexdigest()[
-        :16
-    ]
+    identity = f"{job.mosaic.fingerprint} {sha256} {date}"
+    settings["survey_id"] = hashlib.sha256(identity.encode()).hexdigest()[:16]
     return Run(date, job.mosaic.gsd_mm, source, model, sha256, settings)
 
 
@@ -132,7 +140,7 @@ def _work_key(job: Job, run: Run, keep_maps: bool) -> str:
 
 
 def _survey(job: Job, run: Run, out: Path, maps: StrPath | None, options: SurveyOptions) -> Survey:
-    progress, overwrite = options.get("progress", silent), options.get("overwrite", False)
+    progress, overwrite = options.get("progress") or silent, options.get("overwrite", False)
     extent = transformed(shapely.box(0, 0, job.mosaic.width, job.mosaic.height), job.mosaic.transform)
     layout = Layout().with_options(options, job.mosaic.crs, extent)
     for output in filter(None, (out, maps)):  # Only now is it known what a VRT refers to.
@@ -165,7 +173,7 @@ def _run_blocks(job: Job, checkpoint: Checkpoint, options: SurveyOptions) -> Non
         results = on_cluster(job, left, scheduler)
     else:
         results = on_threads(job, left, options.get("workers") or default_workers())
-    progress = options.get("progress", silent)
+    progress = options.get("progress") or silent
     progress("Finding cracks", len(blocks) - len(left), len(blocks))
     with closing(results):
         for done, (block, result) in enumerate(results, len(blocks) - len(left) + 1):

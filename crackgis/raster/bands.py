@@ -83,8 +83,9 @@ class MaskBands(Bands):
             valid = self.declared_valid(values)
         elif values.dtype.kind == "f":
             valid = _finite(values)
-        if values.dtype.kind == "f":
-            return np.rint(np.nan_to_num(values[..., 0]).clip(0, 1) * 255).astype(np.uint8), valid
+        if values.dtype.kind == "f" or self.source.scale < 1:
+            probability = np.nan_to_num(values[..., 0] * np.float32(self.source.scale)).clip(0, 1)
+            return np.rint(probability * 255).astype(np.uint8), valid
         crack = values > self.threshold if self.threshold else values != 0
         return _in_any_band(crack).view(np.uint8) * np.uint8(255), valid
 

@@ -37,6 +37,7 @@ class Source:
     colours: tuple[ColorInterp, ...]
     palette: np.ndarray | None  # RGBA rows
     nodata: float | None
+    scale: float  # what the first band declares that a stored 1 is worth
     has_mask: bool
     lossy: bool
     rings: bool  # JPEG, which is never lossless
@@ -77,6 +78,7 @@ def describe(path: Path) -> Source:
             colours=dataset.colorinterp,
             palette=_palette(dataset),
             nodata=dataset.nodata,
+            scale=dataset.scales[0],
             has_mask=dataset.mask_flag_enums[0] == [MaskFlags.per_dataset],
             lossy=inner.lossy if inner else bool(re.search("JPEG|JP2|WEBP|JXL", compression)),
             rings=inner.rings if inner else compression.endswith("JPEG"),

@@ -19,8 +19,5 @@ def open_result(source: StrPath | Survey | Trend) -> Survey | Trend:
             f"{path} is neither a survey nor a trend. Give a file made by `crackgis process` or `trend`."
         )
     survey = Survey(path)
-    if survey.needs_update():
-        raise CrackgisError(
-            f"{survey.path} was edited, so its figures are stale. Run `crackgis update` on it."
-        )
+    survey.check_updated()
     return survey

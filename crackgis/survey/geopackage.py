@@ -47,7 +47,7 @@ def write_layers(path: Path, frames: Mapping[Layer, pd.DataFrame]) -> None:
             columns = [*layer.fields, *frame.columns.difference(list(layer.fields), sort=False)]
             pyogrio.write_dataframe(
                 frame.reindex(columns=columns).astype(dict(layer.fields)),
-                vector_path(path),
+                vector_path(path, writing=True),
                 layer=layer.name,
                 driver="GPKG",
                 geometry_type=layer.geometry_type,

@@ -135,6 +135,13 @@ class Survey:
         with connect(self.path) as database:
             return is_pending(database)
 
+    def check_updated(self) -> None:
+        """Refuse to hand on figures that the latest edits have made stale."""
+        if self.needs_update():
+            raise CrackgisError(
+                f"{self.path} was edited, so its figures are stale. Run `crackgis update` on it."
+            )
+
     def summary(self) -> Summary:
         return summarise(self.path, self.run)
 

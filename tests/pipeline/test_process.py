@@ -73,6 +73,21 @@ def test_maps_aoi_date_and_json(sample_survey, cli, tmp_path):
         on_cracks = part.branches.interpolate(0.5, normalized=True).get_coordinates().to_numpy()
         assert np.median([skeleton for _, skeleton, _ in maps.sample(on_cracks)]) > 128
     assert sorted(path.name for path in tmp_path.iterdir()) == ["aoi.geojson", "maps.tif", "part.gpkg"]
+    from_maps = crackgis.vectorize(tmp_path / "maps.tif", tmp_path / "again.gpkg")
+    assert from_maps.summary().length_m == pytest.approx(summary["length_m"], rel=0.05)
+
+
+def test_numpy_values_are_good_options(sample_survey, tmp_path):
+    bounds = crackgis.open_survey(sample_survey).cracks[:1].total_bounds
+    survey = crackgis.process(SAMPLE, tmp_path / "out.gpkg", bounds=bounds, bidx=np.int64(2), progress=None)
+    assert (survey.run.settings["bounds"], survey.run.settings["bidx"]) == (bounds.tolist(), [2])
+    assert survey.footprint.total_bounds == pytest.approx(bounds, abs=0.01)
+
+
+def test_a_sliver_of_imagery_is_no_crack(tmp_path):
+    with rasterio.open(SAMPLE) as raster:
+        sliver = np.dstack(raster.read(window=((1000, 1008), (1200, 1800))))
+    assert crackgis.process(write_raster(tmp_path / "sliver.tif", sliver), tmp_path / "out.gpkg").cracks.empty
 
 
 def test_progress_is_reported_as_json_lines(cli, tmp_path):

@@ -63,6 +63,7 @@ def test_an_existing_output_needs_overwrite(cli, mask, tmp_path):
         ({"out": "nowhere/out.gpkg"}, "does not exist"),
         ({"out": "new!mask.tif"}, "! or ;"),
         ({"out": "mask.tif;2"}, "! or ;"),
+        ({"out": "out.zip"}, "End its name"),
         ({"out": "."}, "not a file"),
         ({"date": "03/04/2025"}, "YYYY-MM-DD"),
         ({"workers": 0}, "--workers"),
@@ -72,6 +73,18 @@ def test_bad_options(mask, tmp_path, monkeypatch, options, cause):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(crackgis.CrackgisError, match=cause):
         crackgis.vectorize(mask, **{"out": "out.gpkg", "overwrite": True} | options)
+
+
+def test_a_usage_error_is_one_line(cli, mask):
+    assert "Missing option '-o'" in cli.error("vectorize", mask)
+
+
+def test_a_link_is_written_through(mask, tmp_path):
+    (tmp_path / "2025.gpkg").write_text("last year's")
+    (tmp_path / "latest.gpkg").symlink_to("2025.gpkg")
+    crackgis.vectorize(mask, tmp_path / "latest.gpkg", overwrite=True)
+    assert (tmp_path / "latest.gpkg").is_symlink()
+    assert len(crackgis.open_survey(tmp_path / "2025.gpkg").cracks) == 1
 
 
 def test_a_file_behind_a_vrt_is_an_input_too(mask, tmp_path):
