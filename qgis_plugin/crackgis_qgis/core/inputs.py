@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import hashlib
-import shutil
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+import tempfile
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,7 +22,6 @@ from qgis.core import (
 from .child import Watcher
 from .engine import Engine
 from .errors import PluginError
-from .locations import in_profile
 
 STANDARDS = {
     "astm-d6433": "ASTM D6433 (roads)",
@@ -102,23 +99,13 @@ class SurveyRequest:
     options: Mapping[str, object]
 
     def run(self, engine: Engine, watcher: Watcher) -> str:
-        with self._scratch_folder() as folder:
+        with tempfile.TemporaryDirectory(prefix="crackgis-") as folder:
             options = {
-                name: value.write(folder / f"{name}.gpkg") if isinstance(value, Features) else value
+                name: value.write(Path(folder, f"{name}.gpkg")) if isinstance(value, Features) else value
                 for name, value in self.options.items()
             }
             options.update(crs=self.raster.assigned_crs, out=self.out)
             return engine.run(self.command, [self.raster.path], options, watcher)
-
-    @contextmanager
-    def _scratch_folder(self) -> Iterator[Path]:
-        """The same folder for the same output, so that the engine knows a stopped run and carries on."""
-        folder = in_profile("inputs") / hashlib.sha256(bytes(self.out)).hexdigest()[:16]
-        folder.mkdir(parents=True, exist_ok=True)
-        try:
-            yield folder
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
 
 
 def file_of(layer: QgsMapLayer) -> Path | None:

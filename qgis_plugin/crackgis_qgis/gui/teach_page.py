@@ -16,6 +16,7 @@ from .result_box import ResultBox
 from .widgets import button, form, paragraph
 from .workspace import Workspace
 
+_CLEAR_GAIN = 0.03
 _SCORES = {
     "centreline_f1": "Overall (F1)",
     "centreline_recall": "Real crack found",
@@ -66,8 +67,8 @@ class TeachPage(Page):
 
     def _offer(self, name: str, adaptation: dict[str, Any]) -> None:
         before, after = adaptation["before"], adaptation["after"]
-        better = (after["centreline_f1"] or 0) > (before["centreline_f1"] or 0)
-        verdict = "does better" if better else "does no better, so keep the old one or review more"
+        better = (after["centreline_f1"] or 0) - (before["centreline_f1"] or 0) >= _CLEAR_GAIN
+        verdict = "does better" if better else "is not clearly better, so keep the old one or review more"
         rows = "".join(
             f"<tr><td>{label}</td>{_cell(before[score])}{_cell(after[score])}</tr>"
             for score, label in _SCORES.items()

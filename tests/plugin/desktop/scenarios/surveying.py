@@ -136,13 +136,22 @@ def test_selected_polygons_roads_and_sections_are_used_and_remembered(desk):
     ]
 
 
-def test_cancel_ends_the_engine_and_leaves_no_survey(desk):
+def test_cancel_ends_the_engine_and_the_run_can_carry_on(desk):
     page = start_long_run(desk)
+    # The engine saves its work with the first block to finish after each quarter of a second.
+    pause(300)
+    percent = page.bar.value()
+    wait_until(lambda: page.bar.value() > percent)
     desk.do(page, page.cancel_button)
     assert_says(page.notice, "Cancelled")
     assert not processes_naming(bytes(desk.folder))
     assert not list(desk.folder.glob("*.gpkg"))
-    assert page.run_button.isEnabled()
+
+    shares = []
+    desk.click(page.run_button)
+    page.task.advanced.connect(lambda stage, share, seconds_left: shares.append(share))
+    wait_until(lambda: any(share is not None for share in shares))
+    assert next(share for share in shares if share is not None) > 0, "It began again from nothing."
 
 
 def test_unloading_ends_the_engine(desk):
