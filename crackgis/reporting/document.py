@@ -12,14 +12,15 @@ import pandas as pd
 from crackgis import __version__
 from crackgis.change import Trend
 from crackgis.errors import CrackgisError
-from crackgis.outputs import StrPath, replacing
+from crackgis.outputs import StrPath, check_output, replacing
 from crackgis.progress import Progress, silent
-from crackgis.reporting.imagery import imagery_of
+from crackgis.reporting.imagery import Imagery
 from crackgis.reporting.results import open_result
 from crackgis.reporting.survey_page import survey_page
 from crackgis.reporting.trend_page import trend_page
 from crackgis.reporting.units import System, Units
 from crackgis.survey import Survey
+from crackgis.survey.imagery import mosaic_of
 
 _STAGE = "Drawing the report"
 
@@ -63,7 +64,9 @@ def report(
         if isinstance(result, Trend):
             template, page = "trend.html", trend_page(result, system, rasters)
         else:
-            with imagery_of(result, rasters) as imagery:
+            with mosaic_of(result, rasters) as mosaic:
+                check_output(out, overwrite=overwrite, inputs=mosaic.files if mosaic else ())
+                imagery = Imagery(mosaic, result.ground) if mosaic else None
                 template, page = "survey.html", survey_page(result, system, imagery)
         html = _templates(system).get_template(template).render(page, title=title or result.path.stem)
         draft.write_text(html, "utf-8", "replace")

@@ -1,10 +1,6 @@
 """The orthomosaic under a view, for crops and for the maps' backdrop."""
 
-import logging
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
 
 import cv2
 import geopandas as gpd
@@ -12,13 +8,8 @@ import numpy as np
 import shapely
 from affine import Affine, identity
 
-from crackgis.errors import CrackgisError
-from crackgis.outputs import StrPath
-from crackgis.raster import Block, Ground, Mosaic, open_imagery
+from crackgis.raster import Block, Ground, Mosaic
 from crackgis.reporting.views import View, transformed
-from crackgis.survey import Survey
-
-logger = logging.getLogger(__name__)
 
 _BLOCK_SOURCE_PX = 2048
 _HALO = 4
@@ -70,32 +61,3 @@ class Imagery:
         if self._ground.crs.geodetic_crs and self.mosaic.crs.geodetic_crs:
             points = points.to_crs(self.mosaic.crs)
         return shapely.get_coordinates(points)
-
-
-@contextmanager
-def imagery_of(survey: Survey, ortho: Sequence[StrPath]) -> Iterator[Imagery | None]:
-    """The rasters given, or else the survey's own if they are still where they were."""
-    settings = survey.run.settings
-    own = [Path(path) for path in settings.get("inputs", [])] if survey.run.model else []
-    paths = [Path(path) for path in ortho] or own
-    # The options that opened the survey's raster suit it under another folder, but no other raster.
-    same = [path.name for path in paths] == [path.name for path in own]
-    options = {"bidx": settings.get("bidx"), "crs": settings.get("crs")} if same else {}
-    imagery = None
-    try:
-        if ortho or (own and all(path.is_file() for path in own)):
-            imagery = Imagery(open_imagery(paths, gsd_mm=settings.get("gsd"), **options), survey.ground)
-            if not imagery.covers(survey.ground.project(survey.footprint.union_all())):
-                raise CrackgisError(
-                    f"{paths[0]} does not cover this survey. Give --ortho the survey's raster."
-                )
-    except CrackgisError as error:
-        if ortho:
-            raise
-        logger.warning("%s", error)
-        imagery = None
-    try:
-        yield imagery
-    finally:
-        if imagery:
-            imagery.mosaic.close()

@@ -21,9 +21,9 @@ from crackgis.condition.revision.updating import update
 from crackgis.errors import CrackgisError
 from crackgis.outputs import StrPath
 from crackgis.raster import Block, Grid, Mosaic
-from crackgis.reporting.imagery import imagery_of
 from crackgis.survey import Survey
 from crackgis.survey.geopackage import connect
+from crackgis.survey.imagery import mosaic_of
 from crackgis.training.samples import BACKGROUND, CRACK, UNLABELLED, Dataset, Sample
 
 FEWEST_CRACKS = 4
@@ -66,10 +66,9 @@ class _Branches:
 
 def read_review(path: StrPath, gsd_range_mm: tuple[float, float], ortho: Sequence[StrPath] = ()) -> Review:
     """The decisions in a survey, with one place in four of each kind kept back for scoring."""
-    with _up_to_date(Survey(path)) as survey, imagery_of(survey, ortho) as imagery:
-        if imagery is None or imagery.mosaic.crs != survey.footprint.crs:
+    with _up_to_date(Survey(path)) as survey, mosaic_of(survey, ortho) as mosaic:
+        if mosaic is None or mosaic.crs != survey.footprint.crs:
             raise CrackgisError(f"The orthomosaic of {path} cannot be found. Name it with --ortho.")
-        mosaic = imagery.mosaic
         grid = mosaic.grid(gsd_range_mm)
         branches = _Branches(survey, grid)
         confirmed, dismissed = (_in_pixels(shapes, grid) for shapes in verdicts(survey))
