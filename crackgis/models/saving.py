@@ -23,7 +23,6 @@ from crackgis.models.quantising import GAIN, GREY, quantised
 from crackgis.models.spec import ModelSpec
 from crackgis.models.torch_runtime import as_bytes, as_input
 
-
 _LEAST_OVERLAP = 0.85
 
 
@@ -66,7 +65,7 @@ def _agree(first: Predictor, second: Predictor, examples: Sequence[np.ndarray], 
     for image in examples:
         one, other = (predict(image).skeleton >= spec.skeleton_low * 255 for predict in (first, second))
         both, either = both + np.count_nonzero(one & other), either + np.count_nonzero(one | other)
-    return both > _LEAST_OVERLAP * either
+    return bool(both > _LEAST_OVERLAP * either)
 
 
 class _BytesToBytes(nn.Module):
