@@ -10,10 +10,11 @@ import pyproj
 import shapely
 
 from crackgis.change.patches import Pattern
-from crackgis.change.pieces import Floats, Mask, Pieces, Places, as_places, as_xy, within
+from crackgis.change.pieces import Floats, Mask, Pieces, Places, within
 from crackgis.change.registration import Registration
 from crackgis.change.warp import bent
 from crackgis.condition import verdicts
+from crackgis.condition.plane import as_points, as_xy
 from crackgis.errors import CrackgisError
 from crackgis.raster import Ground
 from crackgis.survey import Survey
@@ -61,7 +62,7 @@ class Cycle(Pattern):
 
     def unplaced(self, geometries: np.ndarray) -> np.ndarray:
         """Areas in the frame, where the survey's own layers have them."""
-        return bent(geometries, lambda places: as_places(self.in_own_crs(places)))
+        return bent(geometries, lambda places: as_points(self.in_own_crs(places)))
 
     def inspected(self, places: Places) -> tuple[Mask, Mask]:
         """The places at which an inspector said that there is a crack, and those at which there is none."""

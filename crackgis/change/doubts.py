@@ -6,9 +6,10 @@ import numpy as np
 import shapely
 
 from crackgis.change.cycle import Cycle
-from crackgis.change.pieces import Floats, Mask, Pieces, as_xy, cells_of, pooling
+from crackgis.change.pieces import Floats, Mask, Pieces, cells_of, pooling
 from crackgis.change.sides import Side
 from crackgis.change.sight import DRAWN, Sight
+from crackgis.condition.plane import as_xy
 
 _EDGE_M = 0.03
 _OVERSHOOT_M = 0.05

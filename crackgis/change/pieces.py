@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from crackgis.condition.plane import as_points, as_xy
 from crackgis.graph.network import components
 
 Places = NDArray[np.complex128]
@@ -23,14 +24,6 @@ Indices = NDArray[np.intp]
 PIECE_M = 0.02
 _COLLINEAR_M = 1e-4
 _PARALLEL = np.cos(np.radians(45))
-
-
-def as_places(xy: Floats) -> Places:
-    return xy[:, 0] + 1j * xy[:, 1]
-
-
-def as_xy(places: Places) -> Floats:
-    return np.column_stack([places.real, places.imag])
 
 
 def tree_of(places: Places) -> KDTree:
@@ -46,7 +39,7 @@ def cells_of(places: Places, size_m: float) -> tuple[Indices, Places]:
     """Number the occupied squares of a grid. Returns each place's square, and each square's mean place."""
     columns, rows = np.floor(as_xy(places) / size_m).astype(np.int64).T
     _, cell, counts = np.unique((columns << 32) + rows, return_inverse=True, return_counts=True)
-    return cell, as_places(np.column_stack([np.bincount(cell, part) / counts for part in as_xy(places).T]))
+    return cell, as_points(np.column_stack([np.bincount(cell, part) / counts for part in as_xy(places).T]))
 
 
 def pooling(places: Places, sigma_m: float) -> sparse.coo_array:
@@ -81,7 +74,7 @@ class Pieces:
     @classmethod
     def of_lines(cls, lines: NDArray[np.object_]) -> Self:
         xy, line = shapely.get_coordinates(shapely.segmentize(lines, PIECE_M), return_index=True)
-        vertices = as_places(xy)
+        vertices = as_points(xy)
         first = np.flatnonzero((np.diff(line) == 0) & (np.diff(vertices) != 0))
         start, end = vertices[first], vertices[first + 1]
         return cls(start, end, line[first], np.abs(end - start))

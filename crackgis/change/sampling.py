@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crackgis.change.cycle import Cycle
-from crackgis.change.pieces import Floats, Places, as_places, tree_of
+from crackgis.change.pieces import Floats, Places, tree_of
+from crackgis.condition.plane import as_points
 from crackgis.survey.evidence import APPEARANCE_CELL_PX, FAINT_CELL_PX
 
 _REACH_M = 0.004
@@ -25,7 +26,7 @@ def sample_evidence(cycle: Cycle, places: Places) -> Evidence:
     found = Evidence(np.zeros(len(places)), np.full((len(places), 4), np.nan, np.float32))
     if not len(places):
         return found
-    own = as_places(cycle.in_own_crs(places))
+    own = as_points(cycle.in_own_crs(places))
     tree = tree_of(own)
     run = cycle.survey.run
     pixel_m = run.settings.get("working_gsd_mm", run.gsd_mm) / 1000

@@ -7,8 +7,9 @@ import shapely
 from crackgis.change.alignment import Pair
 from crackgis.change.cycle import Cycle
 from crackgis.change.schema import CHANGED
-from crackgis.change.stretches import dates_of, polygons_in
+from crackgis.change.stretches import dates_of
 from crackgis.condition import quantities
+from crackgis.condition.plane import polygons_of
 
 _LEAST_M2 = 0.01
 _ALIKE_PIXELS = 1.25
@@ -19,7 +20,10 @@ def section_rows(pair: Pair, changes: pd.DataFrame, compared: shapely.MultiPolyg
     earlier, later = pair.earlier, pair.later
     sections = later.survey.sections
     whole = later.placed(sections.geometry.to_numpy())
-    areas = np.array([polygons_in(area) for area in shapely.intersection(whole, compared)], object)
+    areas = np.array(
+        [shapely.MultiPolygon(list(polygons_of(area))) for area in shapely.intersection(whole, compared)],
+        object,
+    )
     kept = shapely.area(areas) >= _LEAST_M2
     areas = areas[kept]
     rows = pd.DataFrame(

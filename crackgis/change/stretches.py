@@ -12,6 +12,7 @@ from crackgis.change.cycle import Cycle
 from crackgis.change.doubts import Reason
 from crackgis.change.pieces import Floats, Indices, Mask
 from crackgis.change.schema import STATUSES
+from crackgis.condition.plane import polygons_of
 
 _REASONS = np.array([reason.name.lower() if reason else None for reason in Reason], object)
 
@@ -69,7 +70,7 @@ def _stretches(cycle: Cycle, verdict: Verdict, status: Indices, track: Indices, 
 def interval_row(pair: Pair, changes: pd.DataFrame) -> dict[str, Any]:
     compared = shapely.MultiPolygon()
     if pair.is_aligned:
-        compared = polygons_in(shapely.intersection(pair.earlier.footprint, pair.later.footprint))
+        compared = shapely.MultiPolygon(list(polygons_of(pair.earlier.footprint & pair.later.footprint)))
     lengths = changes.groupby("status")["length_m"].sum().reindex(STATUSES, fill_value=0.0)
     is_measured = compared.area > 0 and pair.has_one_model
     return {
@@ -81,11 +82,6 @@ def interval_row(pair: Pair, changes: pd.DataFrame) -> dict[str, Any]:
         "note": _note(pair, compared.area),
         "geometry": compared,
     }
-
-
-def polygons_in(shape: shapely.Geometry) -> shapely.MultiPolygon:
-    """An overlay's result, without the lines and points where its inputs only touch."""
-    return shapely.MultiPolygon([part for part in shapely.get_parts(shape) if part.area])
 
 
 def _note(pair: Pair, compared_m2: float) -> str:

@@ -10,8 +10,9 @@ import shapely
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from crackgis.change.pieces import Pieces, Places, as_places, as_xy, tree_of
+from crackgis.change.pieces import Pieces, Places, tree_of
 from crackgis.change.poses import Pose
+from crackgis.condition.plane import as_points, as_xy
 
 _NEIGHBOURS = 4
 _OUTLINE_STEP_M = 1.0
@@ -74,6 +75,6 @@ class Warp:
 def bent(areas: Any, move: Callable[[Places], Places]) -> Any:
     """An area in metres, or an array of them, moved so that long sides follow the drift."""
     moved = shapely.transform(
-        shapely.segmentize(areas, _OUTLINE_STEP_M), lambda xy: as_xy(move(as_places(xy)))
+        shapely.segmentize(areas, _OUTLINE_STEP_M), lambda xy: as_xy(move(as_points(xy)))
     )
     return shapely.make_valid(moved, method="structure", keep_collapsed=False)

@@ -97,6 +97,22 @@ def test_a_lone_straight_crack_fixes_one_direction_and_proves_no_growth(tmp_path
     assert "could not be aligned" in trend.summary().as_text()
 
 
+@pytest.mark.parametrize(("slid", "expected"), [(0, {"grown": 0.6}), (-0.9, {"unconfirmed": 0.6})])
+def test_a_straight_crack_that_lies_just_where_it_did_proves_the_georeferencing(tmp_path, slid, expected):
+    earlier = flown(tmp_path, 2024, [np.array([1 + 2j, 4 + 2j])])
+    trend = trend_of(earlier, flown(tmp_path, 2025, [np.array([1 + 2j, 4.6 + 2j])], shift=slid))
+    assert_change(trend, unchanged=3, **expected)
+
+
+def test_straight_cracks_far_apart_fix_the_position_together():
+    before = np.array([[3 + 1j, 3 + 4j], [12 + 2j, 18 + 2j], [27 + 1j, 27 + 4j]])
+    after = before + np.array([[0, 0], [0, 2], [0, 0]])
+    error = georeferencing_error(30, 0.5 + 0.2j, 1, 0)
+    found = register(pattern(after, 30, error), pattern(before, 30))
+    assert found.is_firm
+    assert np.abs(found.warp(error(after.ravel())) - after.ravel()).max() < 0.005
+
+
 def test_a_lone_wandering_crack_fixes_both(tmp_path):
     longer = np.append(OLD[0], crack(OLD[0][-1], 4 + 0.8j, 5)[1:])
     trend = trend_of(flown(tmp_path, 2024, OLD[:1]), flown(tmp_path, 2025, [longer], shift=0.3 + 0.2j))
