@@ -113,6 +113,36 @@ def test_without_edits_nothing_changes(original, path):
     check_output(path, overwrite=True)
 
 
+def test_renumbering_cracks_deletes_nothing(original, path):
+    sql(path, "UPDATE cracks SET crack_id = crack_id + 100")
+    assert_same(updated(path), original)
+
+
+def test_retyped_branch_ids_lose_no_line(original, path):
+    delete(path, 3, 1.6)
+    joined = updated(path)
+    before = joined.summary()
+    sql(path, "UPDATE branches SET branch_id = ?", int(branch_at(path, 1, 1)["branch_id"]))
+    after = updated(path).summary()
+    assert (after.branch_count, after.length_m) == approx((before.branch_count, before.length_m))
+
+
+@pytest.mark.parametrize("name", ["state", "State", "review_id", "source_id", "wkb"])
+def test_an_own_column_may_have_any_name(path, name):
+    sql(path, f"ALTER TABLE branches ADD COLUMN {name} TEXT")
+    sql(path, f"UPDATE branches SET {name} = 'Ohio'")
+    decide(path, LONE.buffer(0.1), "rejected")
+    crackgis.update(path)
+    sql(path, "UPDATE review SET status = 'open'")
+    assert set(crackgis.update(path).branches[name]) == {"Ohio"}
+
+
+def test_a_negative_width_is_refused(path):
+    sql(path, "UPDATE branches SET width_mean_mm = -5 WHERE branch_id = 1")
+    with pytest.raises(crackgis.CrackgisError, match="negative width_mean_mm"):
+        crackgis.update(path)
+
+
 def test_deleting_a_spur_joins_the_branches_beside_it(original, path):
     widths = [branch_at(path, x, 1)["width_mean_mm"] for x in (1, 5)]
     delete(path, 3, 1.6)

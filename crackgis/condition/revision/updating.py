@@ -12,7 +12,7 @@ import shapely
 from crackgis.condition.assessment import assess
 from crackgis.condition.layout import Layout, LayoutOptions
 from crackgis.condition.plane import Plane
-from crackgis.condition.revision.intake import read_stretches
+from crackgis.condition.revision.intake import carried_as, read_stretches
 from crackgis.condition.revision.rebuilding import rebuild
 from crackgis.condition.revision.stretches import shapes_of
 from crackgis.condition.revision.transaction import Transaction, transaction
@@ -47,7 +47,7 @@ def update(
         layout = _stored_layout(file, survey).with_options(options, crs, footprint)
         was_edited = is_edited(file.database)
         progress(_STAGE, 0, 3)
-        own = file.own_columns(schema.BRANCHES)
+        own = {carried_as(name): kind for name, kind in file.own_columns(schema.BRANCHES).items()}
         stretches = read_stretches(file, list(own), plane)
         lines, edits = rebuild(file, stretches, list(own), plane, run.settings["working_gsd_mm"])
         progress(_STAGE, 1, 3)
@@ -99,7 +99,10 @@ def _stored_layout(file: Transaction, survey: Survey) -> Layout:
 
 def _write(file: Transaction, layers: SurveyLayers, edits: pd.DataFrame, own: dict[str, str]) -> None:
     crs_id = file.crs_id(schema.FOOTPRINT)
-    file.replace(schema.BRANCHES, layers.branches.set_index("branch_id", drop=False), crs_id)
+    branches = layers.branches.rename(
+        columns={carried_as(name): name for name in file.own_columns(schema.BRANCHES)}
+    )
+    file.replace(schema.BRANCHES, branches.set_index("branch_id", drop=False), crs_id)
     derived = {
         schema.CRACKS: layers.cracks,
         schema.NODES: layers.nodes,
