@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from crackgis.condition.plane import Chords, Lines, Points
+from crackgis.condition.plane import Chords, Lines, Points, as_xy
 from crackgis.graph.network import components, unit
 
 _HEADING_M = 0.2
+_COURSE_M = 3.0
 _SHARPEST_TURN = np.cos(np.radians(50))
 
 
@@ -36,8 +37,24 @@ def runs_of(lines: Lines, nodes: NDArray[np.intp], wanted: NDArray[np.bool_]) ->
 def directions(chords: Chords, axis: Points, run: NDArray[np.int32]) -> NDArray[np.str_]:
     """Each branch's distress, from the axis at each chord. A run that mostly lacks one is `linear`."""
     of_chord, length = run[chords.line], np.abs(chords.vector)
-    alignment = (unit(chords.vector) ** 2 * axis.conj()).real
+    alignment = (_courses(chords, of_chord) * axis.conj()).real
     along, known, total = (
         np.bincount(of_chord, length * weight, len(run))[run] for weight in (alignment, axis != 0, 1)
     )
     return np.select([2 * known <= total, along >= 0], ["linear", "longitudinal"], "transverse")
+
+
+def _courses(chords: Chords, run: NDArray[np.int32]) -> Points:
+    """At each chord, the way that its run spreads over a few metres, as a doubled angle.
+
+    The legs of a zigzag can all lie across the way that it goes.
+    """
+    _, first, number = np.unique(run, return_index=True, return_inverse=True)
+    offset, length = chords.middle - chords.middle[first][number], np.abs(chords.vector)
+    part = pd.Series(length).groupby([run, *np.rint(as_xy(offset) / _COURSE_M).T]).ngroup().to_numpy()
+
+    def mean(values: Points) -> Points:
+        real, imaginary = (np.bincount(part, length * each) for each in as_xy(values).T)
+        return (real + 1j * imaginary)[part] / np.maximum(np.bincount(part, length)[part], 1e-12)
+
+    return unit(mean((offset - mean(offset)) ** 2 + chords.vector**2 / 12))

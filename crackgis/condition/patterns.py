@@ -31,7 +31,7 @@ def find_patterns(
     broken = broken_ground(lines, footprint, standard)
     block = _networks("block", broken.block, footprint, broken.blocks)
     candidates = without(broken.alligator, block["geometry"].to_numpy(object))
-    alligator = _networks("alligator", candidates, footprint, broken.loose, broken.tight)
+    alligator = _networks("alligator", candidates, footprint, broken.loose, broken.tight, broken.closed)
     table = pd.concat([alligator, block], ignore_index=True)
     of_branch = _members(chords, len(lines), table["geometry"].to_numpy(object))
     by_width = _severities(widths, of_branch, len(table), standard)

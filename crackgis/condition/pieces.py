@@ -37,8 +37,10 @@ class BrokenGround(NamedTuple):
 
     alligator: Shapes
     block: Shapes
+    closed: NDArray[np.void]
+    """Small pieces with no gap. Each has a `middle`, a longest `side` and an `area`."""
     tight: NDArray[np.void]
-    """Small pieces with gaps of up to about 5 cm. Each has a `middle`, a longest `side` and an `area`."""
+    """The same, with gaps of up to about 5 cm."""
     loose: NDArray[np.void]
     """The same, with gaps of up to about 15 cm."""
     blocks: NDArray[np.void]
@@ -46,7 +48,7 @@ class BrokenGround(NamedTuple):
 
 def broken_ground(lines: Lines, footprint: shapely.Geometry, standard: Standard) -> BrokenGround:
     nothing = np.empty(0, _PIECE)
-    tiles = [BrokenGround(np.empty(0, object), np.empty(0, object), nothing, nothing, nothing)]
+    tiles = [BrokenGround(np.empty(0, object), np.empty(0, object), *[nothing] * 4)]
     for corner, cracks, core in _pictures(lines, standard):
         tiles.append(_in_tile(corner, cracks, core, footprint, standard))
     alligator, block, *pieces = (np.concatenate(parts) for parts in zip(*tiles, strict=True))
@@ -108,6 +110,7 @@ def _in_tile(
     return BrokenGround(
         _outlines(shattered, corner, core),
         _outlines(broken & (2 * _votes(in_block) > _votes(broken)), corner, core),
+        _placed(_closed(near_core > 0, 2 * small, complex(left, top)), corner, core),
         _placed(tight, corner, core),
         _placed(loose, corner, core),
         # A block that the survey's edge cuts belongs to a pattern, but is no proof of one.
@@ -151,6 +154,17 @@ def _pieces(
     pieces["side"] = np.maximum(a, b) + rim
     pieces["area"] = np.fromiter(map(cv2.contourArea, outlines), float) + (a + b + rim) * rim
     pieces["outline"] = np.fromiter(outlines, object)
+    return pieces[pieces["side"] <= longest]
+
+
+def _closed(free: NDArray[np.bool_], longest: float, offset: complex) -> NDArray[np.void]:
+    """The cells between cracks. The finest networks leave no room in them for any disc."""
+    _, _, stats, middles = cv2.connectedComponentsWithStats(free.view(np.uint8), connectivity=4)
+    _, _, width, height, area = stats[1:].T
+    pieces = np.empty(len(area), _PIECE)
+    pieces["middle"] = as_points(middles[1:]) + offset
+    pieces["side"] = np.maximum(width, height) + 1
+    pieces["area"] = area + width + height + 1
     return pieces[pieces["side"] <= longest]
 
 

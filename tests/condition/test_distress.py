@@ -138,3 +138,22 @@ def test_labels_and_model_agree_on_real_roads(shared, tmp_path):
         for name, table in (("labels", true), ("model", predicted)):
             print(road.name, name, table.area.groupby(table["distress"]).sum().round(1).to_dict())
         assert predicted.area.sum() == approx(true.area.sum(), rel=0.2)
+
+
+@pytest.mark.parametrize("piece", [0.06, 0.1])
+def test_the_finest_closed_network_is_not_rated_low(tmp_path, piece):
+    survey = surveyed(tmp_path, (2, 2), {7: lattice(0.4, 0.4, 1.6, 1.6, piece)}, gsd_m=0.002)
+    assert_amounts(survey, alligator_medium_m2=1.44)
+
+
+@pytest.mark.parametrize("leg", [0.15, 0.5])
+def test_a_zigzag_is_judged_by_its_course_and_not_by_its_legs(tmp_path, leg):
+    steps = np.arange(0, 3.01, leg)
+    swing = 1.4 * leg * (np.arange(len(steps)) % 2)
+    along, across = (
+        line(*zip(0.5 + steps, 1 + swing, strict=True)),
+        line(*zip(4.5 + swing, 0.5 + steps, strict=True)),
+    )
+    roads = write_features(tmp_path / "roads.gpkg", [line((0, 2), (6, 2))])
+    survey = surveyed(tmp_path, (6, 4), {7: [along], 14: [across]}, roads=roads)
+    assert set(amounts(survey)) == {"longitudinal_low_m", "transverse_medium_m"}

@@ -72,6 +72,9 @@ def test_sections_and_roads_as_users_save_them(tmp_path, suffix):
         ({"surface": ["AC", "AC"], "area": [6.5, 12], "SEG_ID": [41.0, 42.0]}, None, ["41", "42"]),
         ({"name": ["Main", "Main"]}, None, ["Main", "Main (2)"]),
         ({"id": [None, None], "name": ["a", "b"]}, None, ["a", "b"]),
+        ({"milepost": [12.1, 12.2]}, "milepost", ["12.1", "12.2"]),
+        ({"area": [6.5, 12]}, None, ["1", "2"]),
+        ({"name": [OUTSIDE, f"{OUTSIDE} (2)"]}, None, [f"{OUTSIDE} (2)", f"{OUTSIDE} (2) (2)"]),
         ({"id": [1, 2], "code": ["x", "y"]}, "CODE", ["x", "y"]),
     ],
 )
