@@ -162,7 +162,7 @@ def _closed(free: NDArray[np.bool_], longest: float, offset: complex) -> NDArray
     _, _, stats, middles = cv2.connectedComponentsWithStats(free.view(np.uint8), connectivity=4)
     _, _, width, height, area = stats[1:].T
     pieces = np.empty(len(area), _PIECE)
-    pieces["middle"] = as_points(middles[1:]) + offset
+    pieces["middle"] = as_points(middles[1:].astype(float)) + offset
     pieces["side"] = np.maximum(width, height) + 1
     pieces["area"] = area + width + height + 1
     return pieces[pieces["side"] <= longest]
