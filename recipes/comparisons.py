@@ -22,7 +22,7 @@ PARTS = ("cfam", "fcem", "skeleton", "uncertainty", "consistency", "detail")
 """In the order that the paper's ablation adds them, then this project's detail path."""
 
 
-def ablation(data: Path, scratch: Path, steps: int = 250) -> None:
+def ablation(data: Path, scratch: Path, steps: int = 150) -> None:
     """The same crops and steps for each row. One image of another set stands in for validation."""
     sets = [data / "crack500_whole", data / "sut_crack"]
     stand_in = subset(data / "crackmap" / "val", scratch / "one", [0])
@@ -34,25 +34,25 @@ def ablation(data: Path, scratch: Path, steps: int = 250) -> None:
         report(row, crackgis.evaluate([each / "val" for each in sets], model))
 
 
-def few_shot(data: Path, scratch: Path, model: str = "geofm", shots: int = 5) -> None:
+def few_shot(data: Path, scratch: Path, model: str = "geofm", shots: int = 5, steps: int = 300) -> None:
     """Adapt on five of the first 25 images by name, and score on the other 57."""
     source = data / "rissbilder" / "test"
     scored = subset(source, scratch / "scored", range(25, 82))
     report("before", crackgis.evaluate(scored, model))
     for seed in range(3):
         chosen = np.random.default_rng(seed).choice(25, shots, replace=False)
-        started = time.monotonic()
+        started = time.process_time()
         adapted = crackgis.adapt(
             subset(source, scratch / f"shots{seed}", chosen),
             scratch / f"{seed}.safetensors",
             model,
-            settings=replace(ADAPTATION, seed=seed),
+            settings=replace(ADAPTATION, seed=seed, steps=steps),
         )
-        label = f"seed {seed}, {adapted.steps} steps, {time.monotonic() - started:.0f} s"
+        label = f"seed {seed}, {adapted.steps} steps, {time.process_time() - started:.0f} s of CPU"
         report(label, crackgis.evaluate(scored, adapted.out))
 
 
-def pctc(data: Path, scratch: Path, steps: int = 600) -> None:
+def pctc(data: Path, scratch: Path, steps: int = 400) -> None:
     """With and without Pre-Conv. The trainer holds out the last tenth of deepcrack/train to choose on."""
     for pre_conv in (True, False):
         model = scratch / f"{pre_conv}.safetensors"

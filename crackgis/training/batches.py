@@ -10,7 +10,9 @@ from torch import Tensor
 from crackgis.training.augment import augmented
 from crackgis.training.augment.pen import Pen
 from crackgis.training.crops import Crop, CropSource
+from crackgis.training.regimes import Regime
 from crackgis.training.samples import Dataset
+from crackgis.training.settings import TrainingSettings
 
 
 class Batch(NamedTuple):
@@ -29,28 +31,23 @@ def sampling_shares(sizes: Sequence[float], temperature: float) -> np.ndarray:
 
 class Crops(torch.utils.data.IterableDataset[Batch]):
     def __init__(
-        self,
-        datasets: Sequence[Dataset],
-        size: int,
-        count: int,
-        temperature: float,
-        drawing: float,
-        seed: int,
+        self, datasets: Sequence[Dataset], regime: Regime, settings: TrainingSettings, seed: int
     ) -> None:
         self._sources = [[CropSource(sample) for sample in dataset.samples] for dataset in datasets]
-        shares = sampling_shares([len(dataset.samples) for dataset in datasets], temperature)
+        shares = sampling_shares([len(dataset.samples) for dataset in datasets], settings.temperature)
         shares *= [dataset.weight for dataset in datasets]
         self._shares = shares / shares.sum()
-        self._size, self._count, self._drawing, self._seed = size, count, drawing, seed
+        self._regime, self._drawing, self._seed = regime, settings.drawing, seed
+        self._count = settings.batch_size or regime.batch_size
 
     def __iter__(self) -> Iterator[Batch]:
         worker = torch.utils.data.get_worker_info()
         random = np.random.default_rng([self._seed, worker.id if worker else 0])
-        pen = Pen(self._size, random)
+        pen = Pen(self._regime.crop_px, random)
 
         def cut() -> Crop:
             sources = self._sources[random.choice(len(self._sources), p=self._shares)]
-            return sources[random.integers(len(sources))].cut(self._size, random)
+            return sources[random.integers(len(sources))].cut(pen.size, random, self._regime.keeps_scale)
 
         while True:
             crops = [augmented(cut, pen, self._drawing) for _ in range(self._count)]

@@ -89,11 +89,12 @@ class CropSource:
         order = np.argsort(darkness[counted], kind="stable")[::-1]
         return np.argwhere(counted)[order].astype(np.int32) * step
 
-    def cut(self, size: int, random: np.random.Generator) -> Crop:
+    def cut(self, size: int, random: np.random.Generator, keeps_scale: bool = False) -> Crop:
         if random.random() < _SHARE_NOT_RESAMPLED:
             scale, angle = 1.0, int(random.integers(4)) * math.pi / 2
         else:
-            scale = math.exp(random.uniform(math.log(self._smallest_scale), math.log(_LARGEST_SCALE)))
+            smallest, largest = (1, 1) if keeps_scale else (self._smallest_scale, _LARGEST_SCALE)
+            scale = math.exp(random.uniform(math.log(smallest), math.log(largest)))
             angle = random.uniform(0, 2 * math.pi)
         cos, sin = math.cos(angle), math.sin(angle)
         turn = np.array([[cos, -sin], [sin, cos]]) * [1 if random.random() < 0.5 else -1, 1] / scale

@@ -87,8 +87,7 @@ def _batches(
     network: Network, regime: Regime, datasets: Sequence[Dataset], settings: TrainingSettings, seed: int
 ) -> Iterator[Batch]:
     device = network.device
-    count = settings.batch_size or regime.batch_size
-    crops = Crops(datasets, regime.crop_px, count, settings.temperature, settings.drawing, seed)
+    crops = Crops(datasets, regime, settings, seed)
     if device.type == "cuda":  # A GPU outruns one core's augmentation, and needs no cache.
         workers = min(8, torch.get_num_threads())
         return iter(torch.utils.data.DataLoader(crops, batch_size=None, num_workers=workers, pin_memory=True))

@@ -16,9 +16,11 @@ class Regime:
     """How many steps each pass of a frozen backbone serves, on a CPU."""
     keeps_statistics: bool = False
     """Leave the batch-norm statistics as they are: a few images would skew them."""
+    keeps_scale: bool = False
+    """Crop at the images' own scale: one site's pictures and labels share it."""
 
     def for_few_images(self) -> "Regime":
-        return replace(self, learning_rate=self.learning_rate / 6, keeps_statistics=True)
+        return replace(self, learning_rate=5e-4, keeps_statistics=True, keeps_scale=True)
 
 
 def regime_for(spec: ModelSpec) -> Regime:

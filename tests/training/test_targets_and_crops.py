@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from crackgis import TrainingSettings
 from crackgis.models import Maps
 from crackgis.training.augment import augmented, distractors, synthetic
 from crackgis.training.augment.pen import Pen
@@ -107,7 +108,8 @@ def test_sets_are_drawn_by_equation_25_and_their_weights():
             weight,
         )
 
+    regime = batches.Regime(None, crop_px=16, batch_size=4000, learning_rate=1)
     crops = batches.Crops(
-        [filled(0, 16, 1), filled(UNLABELLED, 1, 2)], 16, 4000, temperature=2, drawing=0, seed=0
+        [filled(0, 16, 1), filled(UNLABELLED, 1, 2)], regime, TrainingSettings(drawing=0), seed=0
     )
     assert next(iter(crops)).targets[:, 2].mean() == pytest.approx(4 / 6, abs=0.03)
