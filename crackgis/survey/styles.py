@@ -3,9 +3,21 @@
 from collections.abc import Mapping
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+_FULL_WIDTH_SCALE = 100
+# Just under one pixel at 96 dpi. Qt draws such a line several times faster than any wider one.
+_HAIRLINE_MM = 0.26
+
 
 def line(colour: str, width_mm: float, dashes: str = "solid") -> Element:
-    options = {"line_color": colour, "line_width": width_mm, "line_style": dashes, "capstyle": "round"}
+    """`width_mm` wide up close. It thins to a hairline as the map zooms out and fills with lines."""
+    options = {
+        "line_color": colour,
+        "line_style": dashes,
+        "capstyle": "round",
+        "line_width": round(width_mm * _FULL_WIDTH_SCALE / 1000, 6),
+        "line_width_unit": "RenderMetersInMapUnits",
+        "width_map_unit_scale": f"3x:0,0,1,{_HAIRLINE_MM},1,{width_mm}",
+    }
     return _symbol("line", "SimpleLine", options)
 
 
