@@ -7,13 +7,14 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO
 
 from .errors import Cancelled, PluginError
+from .locations import scratch_folder
 
 # QGIS sets these for its own Python, GDAL and PROJ. Each breaks or misleads the engine's copies.
 _QGIS_VARIABLES = ("PYTHON", "__PYVENV", "GDAL_", "PROJ_", "GEOTIFF_", "OGR_", "QT_", "DYLD_")
@@ -55,7 +56,7 @@ def run_child(
 ) -> Finished:
     """Block until the program ends. A line for which its handler returns true is left out of the result."""
     # An empty working folder, so that no file there can shadow one of the program's modules.
-    with tempfile.TemporaryDirectory(prefix="crackgis-") as folder, ThreadPoolExecutor(2) as readers:
+    with scratch_folder() as folder, ThreadPoolExecutor(2) as readers:
         child = _start([str(word) for word in command], folder)
         output = readers.submit(_read, child.stdout, on_output)
         errors = readers.submit(_read, child.stderr, on_error)
@@ -68,7 +69,7 @@ def run_child(
         return Finished(child.returncode, output.result(), errors.result())
 
 
-def _start(command: list[str], folder: str) -> subprocess.Popen[str]:
+def _start(command: list[str], folder: Path) -> subprocess.Popen[str]:
     try:
         return subprocess.Popen(
             command,

@@ -33,7 +33,7 @@ class Engine:
     def run(
         self, command: str, inputs: Sequence[object], options: Mapping[str, object], watcher: Watcher
     ) -> str:
-        """What the command prints. An option that is true is a flag, and one that is empty is left out."""
+        """What the command prints. A true option is a flag, an empty one is left out, and a list repeats."""
 
         def report_progress(line: str) -> bool:
             if not line.startswith(_PROGRESS_LINE):
@@ -44,7 +44,10 @@ class Engine:
             return True
 
         flags = [
-            f"--{name}" if value is True else f"--{name}={value}" for name, value in options.items() if value
+            f"--{name}" if value is True else f"--{name}={value}"
+            for name, given in options.items()
+            for value in (given if isinstance(given, list) else [given])
+            if value
         ]
         words = [self.path, command, *flags, "--progress-json", "--", *inputs]
         finished = run_child(words, watcher, on_error=report_progress)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +21,7 @@ from qgis.core import (
 from .child import Watcher
 from .engine import Engine
 from .errors import PluginError
+from .locations import scratch_folder
 
 STANDARDS = {
     "astm-d6433": "ASTM D6433 (roads)",
@@ -99,9 +99,9 @@ class SurveyRequest:
     options: Mapping[str, object]
 
     def run(self, engine: Engine, watcher: Watcher) -> str:
-        with tempfile.TemporaryDirectory(prefix="crackgis-") as folder:
+        with scratch_folder() as folder:
             options = {
-                name: value.write(Path(folder, f"{name}.gpkg")) if isinstance(value, Features) else value
+                name: value.write(folder / f"{name}.gpkg") if isinstance(value, Features) else value
                 for name, value in self.options.items()
             }
             options.update(crs=self.raster.assigned_crs, out=self.out)

@@ -25,6 +25,7 @@ _ADVICE = {
     "NewConnectionError|ProxyError|timed out|dns error": (
         "The package server cannot be reached. Check the connection; behind a proxy, set HTTPS_PROXY."
     ),
+    "Long Path|long-paths": "A path is too long. Switch on long paths in Windows' settings, and try again.",
     "Permission denied|Access is denied": "The QGIS profile folder cannot be written to.",
 }
 

@@ -1,6 +1,10 @@
 """Where the plugin's own files are."""
 
 import configparser
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from qgis.core import QgsApplication
@@ -19,6 +23,16 @@ def plugin_version() -> str:
 def in_profile(name: str) -> Path:
     """A place in the QGIS profile that outlives an upgrade of the plugin."""
     return Path(QgsApplication.qgisSettingsDirPath()).resolve() / "crackgis" / name
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Windows cannot delete what is still open, and that must not hide how the work ended."""
+    folder = tempfile.mkdtemp(prefix="crackgis-")
+    try:
+        yield Path(folder)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def unused(path: Path) -> Path:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from qgis.core import QgsGeometry
+from qgis.core import QgsFeature, QgsGeometry
 
 from .ledger import Ledger
 
@@ -33,7 +33,7 @@ class ReviewQueue:
             (row for row in layer.getFeatures() if row["review_id"]), key=lambda row: row["priority"]
         )
         self.places = [
-            Place(row["review_id"], row["reason"], row.geometry(), row["status"] or OPEN, row["note"] or "")
+            Place(row["review_id"], row["reason"], row.geometry(), _status(row), row["note"] or "")
             for row in rows
         ]
         for place in self.places:
@@ -48,7 +48,8 @@ class ReviewQueue:
 
     @property
     def can_undo(self) -> bool:
-        return bool(self._undoing)
+        """A running update is already making a drawn line part of the graph."""
+        return bool(self._undoing) and not (self.ledger.is_held and self._undoing[-1] in self._drawings)
 
     def answer(self, status: str) -> None:
         """Answer for the current place and move on. `OPEN` skips it until the others are done."""
@@ -80,7 +81,7 @@ class ReviewQueue:
         self._undoing.append(self._drawings[-1])
 
     def undo(self) -> None:
-        if self._undoing:
+        if self.can_undo:
             self._undoing.pop()()
 
     def forget_drawings(self) -> None:
@@ -98,3 +99,8 @@ class ReviewQueue:
             for place in waiting:
                 place.skipped = False
         return next((place for place in waiting if not place.skipped), None)
+
+
+def _status(row: QgsFeature) -> str:
+    """As the engine reads one that was typed into the attribute table."""
+    return (row["status"] or "").strip().lower() or OPEN

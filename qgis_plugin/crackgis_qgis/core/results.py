@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from qgis.core import QgsLayerTreeLayer, QgsProject, QgsProviderRegistry, QgsRasterLayer, QgsVectorLayer
 
@@ -89,13 +90,19 @@ class Result:
     def imagery(self) -> list[QgsRasterLayer]:
         """The project's layers of the orthomosaic that this result lies on."""
         if self.kind == TREND:
-            first = query(self.path, "SELECT date, source FROM surveys ORDER BY date")[0]
-            surveys = (survey for survey in loaded_results(SURVEY) if first.items() <= survey.run().items())
-            return next((survey.imagery() for survey in surveys), [])
-        sources = self._sources()
-        moved = {source.name for source in sources if not source.exists()}
-        files = {layer: file_of(layer) for layer in QgsProject.instance().mapLayers().values()}
-        return [layer for layer, path in files.items() if path and (path in sources or path.name in moved)]
+            first = self._surveys()[0]
+            return first.imagery() if first else []
+        rasters = self._rasters()
+        return [layer for layer, path in _project_files().items() if path in rasters]
+
+    def orthos(self) -> list[Path]:
+        """The imagery that the engine cannot find by itself: a comparison's, or a survey's that has moved."""
+        if self.kind == SURVEY:
+            rasters = self._rasters()
+            has_moved = len(rasters) == len(self._sources()) and rasters != self._sources()
+            return rasters if has_moved and self.run()["model"] else []
+        each = [survey._rasters() if survey and survey._is_plain() else [] for survey in self._surveys()]
+        return [rasters[0] for rasters in each] if all(len(rasters) == 1 for rasters in each) else []
 
     def load_imagery(self) -> None:
         """Put a survey's orthomosaic under the other layers, if it is still where it was."""
@@ -145,6 +152,34 @@ class Result:
     def _sources(self) -> list[Path]:
         return [Path(name).resolve() for name in json.loads(self.run()["settings"]).get("inputs", [])]
 
+    def _rasters(self) -> list[Path]:
+        """A survey's sources that can be found. One that has moved is known in the project by its name."""
+        sources = self._sources()
+        if all(source.exists() for source in sources):
+            return sources
+        # Photogrammetry programs give every flight's orthomosaic the same name.
+        others = (survey for survey in loaded_results(SURVEY) if survey.run()["date"] != self.run()["date"])
+        unclaimed = set(_project_files().values()).difference(*(survey._sources() for survey in others))
+        namesakes = (
+            [source] if source.exists() else [path for path in unclaimed if path.name == source.name]
+            for source in sources
+        )
+        return [paths[0] for paths in namesakes if len(paths) == 1]
+
+    def _is_plain(self) -> bool:
+        """Whether a survey was made from one orthomosaic that opens as it is."""
+        run = self.run()
+        needs_options = any(map(json.loads(run["settings"]).get, ("crs", "gsd", "bidx")))
+        return bool(run["model"]) and len(self._sources()) == 1 and not needs_options
+
+    def _surveys(self) -> list[Result | None]:
+        """A comparison's surveys in date order, with None for any that is not in the project."""
+        runs = {survey: survey.run() for survey in loaded_results(SURVEY)}
+        return [
+            next((survey for survey, run in runs.items() if compared.items() <= run.items()), None)
+            for compared in query(self.path, "SELECT date, source FROM surveys ORDER BY date")
+        ]
+
 
 def loaded_results(kind: str | None = None) -> list[Result]:
     kinds = {file_of(layer): layer.customProperty(_KIND_PROPERTY) for layer in _our_layers()}
@@ -157,7 +192,8 @@ def loaded_results(kind: str | None = None) -> list[Result]:
 def query(path: Path, statement: str, *values: object) -> list[dict[str, Any]]:
     """Rows without geometry. Unlike QGIS, this gives up at once on a locked file."""
     try:
-        address = f"{path.as_uri()}?mode=rw"
+        # Not `as_uri`: on a Windows network drive that names a server, which SQLite refuses.
+        address = f"file:{quote(bytes(path), safe='')}?mode=rw"
         with closing(sqlite3.connect(address, uri=True, timeout=_SECONDS_TO_WAIT_FOR_A_LOCK)) as database:
             database.row_factory = sqlite3.Row
             return [dict(row) for row in database.execute(statement, values)]
@@ -167,6 +203,12 @@ def query(path: Path, statement: str, *values: object) -> list[dict[str, Any]]:
         if "readonly" in str(error):
             raise PluginError(f"{path.name} is read-only. Make it writable, or open a copy.") from error
         raise PluginError(f"Cannot use {path} as a crackgis result: {error}.") from error
+
+
+def _project_files() -> dict[QgsRasterLayer, Path]:
+    layers = QgsProject.instance().mapLayers().values()
+    files = {layer: file_of(layer) for layer in layers if isinstance(layer, QgsRasterLayer)}
+    return {layer: path for layer, path in files.items() if path}
 
 
 def _our_layers() -> list[QgsVectorLayer]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from html import escape
 from typing import Any
 
 from qgis.core import QgsApplication
@@ -119,7 +120,7 @@ class Page(QWidget):
             task.waitForFinished()
 
     def _show_progress(self, stage: str, share: float | None, seconds_left: float | None) -> None:
-        self.stage.setText(stage if seconds_left is None else f"{stage}: {time_left(seconds_left)}")
+        self.stage.setText(escape(stage if seconds_left is None else f"{stage}: {time_left(seconds_left)}"))
         self.bar.setMaximum(0 if share is None else 100)
         self.bar.setValue(round(100 * (share or 0)))
 

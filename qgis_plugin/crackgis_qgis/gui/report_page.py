@@ -61,6 +61,7 @@ class ReportPage(Page):
             "units": self.units.currentData(),
             "out": out,
             "overwrite": out == Path(name) and out.exists(),
+            "ortho": command == "report" and result.orthos(),
         }
 
         def done(summary: str) -> None:

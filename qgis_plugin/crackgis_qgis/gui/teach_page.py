@@ -55,6 +55,7 @@ class TeachPage(Page):
             "model": settings.recall("model", "fast"),
             "minutes": self.minutes.value(),
             "device": settings.recall("device", "auto"),
+            "ortho": survey.orthos(),
             "json": True,
         }
         self.use_button.hide()

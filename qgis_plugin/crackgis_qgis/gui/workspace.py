@@ -103,6 +103,9 @@ class Workspace(QObject):
             if survey in updated:
                 self._ledgers[survey].set_stale(False)
                 survey.reload()
+            # The Review tab may have moved on to another survey. A refusal is met again at the next save.
+            with suppress(PluginError):
+                self._ledgers[survey].save()
             self.released.emit(survey, survey in updated)
 
     def shut_down(self) -> None:

@@ -1,9 +1,10 @@
 import csv
+import shutil
 import sqlite3
 from contextlib import closing
 from unittest import mock
 
-from desk import assert_readable, assert_says, rows, text_of
+from desk import FOLDER, assert_readable, assert_says, rows, text_of
 from qgis.core import QgsProject, QgsRectangle, QgsRenderContext
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QFileDialog, QInputDialog
@@ -59,6 +60,11 @@ def test_compare_shows_the_change_map_and_a_cracks_history(desk):
     pixels = (picture.pixelColor(x, y) for x in range(picture.width()) for y in range(picture.height()))
     assert sum(pixel.name() == "#ff8c00" for pixel in pixels) > 50
 
+    page = desk.tab("report")
+    with saving_as(desk.folder / "changes.html"), mock.patch.object(QDesktopServices, "openUrl"):
+        desk.do(page, page.report_button)
+    assert "Photograph of 2026-05-14" in (desk.folder / "changes.html").read_text(encoding="utf-8")
+
 
 def test_a_survey_without_a_date_is_given_one(desk):
     path = desk.copy("2025.gpkg")
@@ -93,6 +99,28 @@ def test_the_report_and_exports_include_the_latest_answers(desk):
         desk.do(page, page.export_button)
     with (desk.folder / "sections.csv").open(encoding="utf-8-sig") as file:
         assert abs(sum(float(row["length_m"]) for row in csv.DictReader(file)) - after) < 0.01
+
+
+def test_a_moved_orthomosaic_is_found_in_the_project_but_never_another_flights(desk):
+    def move(name, to):
+        path = desk.copy(name)
+        with closing(sqlite3.connect(path)) as database, database:
+            statement = "UPDATE survey SET settings = json_set(settings, '$.inputs', json_array(?))"
+            database.execute(statement, [str(to)])
+        return desk.panel.workspace.open(path)
+
+    ortho = shutil.copy(FOLDER / "data" / "road_2025.tif", desk.folder / "odm_orthophoto.tif")
+    survey = move("2025.gpkg", desk.folder / "gone" / ortho.name)
+    assert survey.orthos() == []
+    layer = desk.add_raster(ortho)
+    assert survey.imagery() == [layer]
+    page = desk.tab("report")
+    with saving_as(desk.folder / "report.html"), mock.patch.object(QDesktopServices, "openUrl"):
+        desk.do(page, page.report_button)
+    assert "Photograph of crack 1" in (desk.folder / "report.html").read_text(encoding="utf-8")
+
+    assert move("2024.gpkg", ortho).imagery() == [layer]
+    assert (survey.imagery(), survey.orthos()) == ([], [])
 
 
 def test_teach_offers_a_model_that_the_next_run_uses(desk):

@@ -2,7 +2,7 @@ import subprocess
 from contextlib import contextmanager
 
 from desk import assert_readable, assert_says, pause, rows, text_of, wait_until
-from qgis.core import QgsCoordinateReferenceSystem, QgsPointXY, QgsProject, QgsRectangle
+from qgis.core import QgsCoordinateReferenceSystem, QgsPointXY, QgsProject, QgsRectangle, QgsRenderContext
 from qgis.PyQt.QtCore import QCoreApplication, QEvent, Qt
 from qgis.PyQt.QtGui import QKeyEvent
 from qgis.PyQt.QtTest import QTest
@@ -109,7 +109,9 @@ def test_a_drawn_crack_counts_after_update_with_the_layers_loaded(desk):
 
     draw(desk, VERGE)
     assert page.pending.isVisible()
-    desk.do(page, page.update_button)
+    desk.click(page.update_button)
+    desk.press("u")  # Too late: the update has the line.
+    desk.finish(page)
     assert abs(total_m(path) - before - 1) < 0.02, total_m(path) - before
     assert_says(page.notice, f"{total_m(path):.1f} m")
     (branches,) = QgsProject.instance().mapLayersByName("Branches")
@@ -135,6 +137,28 @@ def test_no_crack_removes_length_and_answers_during_an_update_are_kept(desk):
     assert abs(before - total_m(path) - inside) < 0.02, (before - total_m(path), inside)
     assert statuses(path, len(page.queue.places))[-3:] == ["rejected", "accepted", "open"]
     assert page.pending.isVisible()
+
+
+def test_an_answer_during_an_update_is_saved_after_moving_to_another_survey(desk):
+    other, path = desk.panel.workspace.open(desk.copy("2024.gpkg")), desk.copy("2025.gpkg")
+    page = desk.review(path)
+    desk.click(page.update_button)
+    desk.press("y")
+    page.survey.choose(other)
+    desk.finish(page)
+    assert statuses(path, 2) == ["accepted", "open"]
+
+
+def test_lines_thin_to_a_hairline_as_the_map_zooms_out(desk):
+    branches = desk.panel.workspace.open(desk.copy("2025.gpkg")).layer("branches")
+    high = branches.renderer().categories()[2]
+    line, widths_mm = high.symbol().symbolLayer(0), []
+    for scale in (10, 1000):
+        desk.canvas.zoomScale(scale)
+        context = QgsRenderContext.fromMapSettings(desk.canvas.mapSettings())
+        pixels = context.convertToPainterUnits(line.width(), line.widthUnit(), line.widthMapUnitScale())
+        widths_mm.append(round(pixels / context.scaleFactor(), 2))
+    assert (high.value(), widths_mm) == ("high", [0.7, 0.26])
 
 
 def test_a_locked_survey_loses_nothing_even_over_a_restart(desk):
@@ -180,6 +204,8 @@ def test_edits_with_qgiss_own_tools_are_noticed(desk):
     layer.startEditing()
     first = next(layer.getFeatures("priority = 1"))
     layer.changeAttributeValue(first.id(), layer.fields().indexOf("status"), "rejected")
+    second = next(layer.getFeatures("priority = 2"))
+    layer.changeAttributeValue(second.id(), layer.fields().indexOf("status"), "Open ")
     desk.do(page, page.update_button)
     assert_says(page.notice, "edits that are not saved")
     assert layer.commitChanges()
