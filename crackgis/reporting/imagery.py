@@ -9,7 +9,8 @@ import shapely
 from affine import Affine, identity
 
 from crackgis.raster import Block, Ground, Mosaic
-from crackgis.reporting.views import View, transformed
+from crackgis.raster.area import transformed
+from crackgis.reporting.views import View
 
 _BLOCK_SOURCE_PX = 2048
 _HALO = 4

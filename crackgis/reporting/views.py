@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import shapely
 from affine import Affine
-from shapely.affinity import affine_transform
+
+from crackgis.raster.area import transformed
 
 _MARGIN = 1.03
 _FLATTEST, _TALLEST = 0.16, 0.6  # a map's height over its width
@@ -77,10 +78,6 @@ def pieces(ground: shapely.Geometry) -> Iterator[shapely.Geometry]:
         return
     for half in (shapely.box(-1, -1, 0.5, 2), shapely.box(0.5, -1, 2, 2)):
         yield from pieces(ground & transformed(half, view.to_ground))
-
-
-def transformed(geometry: Any, transform: Affine) -> Any:
-    return affine_transform(geometry, transform.to_shapely())
 
 
 def _long_axis(ground: shapely.Geometry) -> float:
