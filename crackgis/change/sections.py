@@ -10,9 +10,11 @@ from crackgis.change.schema import CHANGED
 from crackgis.change.stretches import dates_of
 from crackgis.condition import quantities
 from crackgis.condition.plane import polygons_of
+from crackgis.survey.schema import QUANTITIES
 
 _LEAST_M2 = 0.01
 _ALIKE_PIXELS = 1.25
+_DIRECTED = ("longitudinal", "transverse")
 
 
 def section_rows(pair: Pair, changes: pd.DataFrame, compared: shapely.MultiPolygon) -> pd.DataFrame:
@@ -39,14 +41,34 @@ def section_rows(pair: Pair, changes: pd.DataFrame, compared: shapely.MultiPolyg
     confirmed = _confirmed(changes, areas)
     growth = (confirmed["new_m"] + confirmed["grown_m"]) / pair.years
     before, after = _quantities(earlier, areas), _quantities(later, areas)
-    rates = (after - before) / pair.years
-    # Finer pixels, or another model, find more of the same cracks. That is no rate.
-    finest, coarsest = sorted(cycle.survey.run.gsd_mm for cycle in (earlier, later))
-    if not pair.has_one_model or coarsest > _ALIKE_PIXELS * finest:
-        rates[:] = np.nan
+    rates = _rates(pair, before, after)
     return rows.assign(growth_m_per_year=growth if pair.has_one_model else np.nan).join(
         [confirmed, before.add_prefix("from_"), after.add_prefix("to_"), rates.add_suffix("_per_year")]
     )
+
+
+def _rates(pair: Pair, before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
+    """Empty where the difference lies in how the cracks were found or classed."""
+    rates = (after - before) / pair.years
+    first, second = pair.earlier.survey.run, pair.later.survey.run
+    finest, coarsest = sorted((first.gsd_mm, second.gsd_mm))
+    if not pair.has_one_model or coarsest > _ALIKE_PIXELS * finest:
+        rates[:] = np.nan
+    if first.settings["standard"] != second.settings["standard"]:
+        rates[rates.columns.drop("length_m")] = np.nan
+
+    def has(table: pd.DataFrame, *distresses: str) -> pd.Series:
+        return table[_fields(*distresses)].sum(axis=1) > 0
+
+    # An axis that only one survey had moves the same cracks between `linear` and the two directions.
+    is_reclassed = has(before, "linear") != has(after, "linear")
+    is_reclassed &= has(before, *_DIRECTED) != has(after, *_DIRECTED)
+    rates.loc[is_reclassed, _fields("linear", *_DIRECTED)] = np.nan
+    return rates
+
+
+def _fields(*distresses: str) -> list[str]:
+    return [quantity.field for quantity in QUANTITIES if quantity.distress in distresses]
 
 
 def _confirmed(changes: pd.DataFrame, areas: np.ndarray) -> pd.DataFrame:
