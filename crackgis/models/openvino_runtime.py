@@ -18,7 +18,7 @@ _first_call = threading.Lock()
 
 
 class OpenVinoPredictor:
-    """Each calling thread compiles a network of its own, for one size of block, and runs it on that thread."""
+    """Each calling thread compiles a network of its own, for one size of block, and runs it itself."""
 
     device = "cpu"
     runtime = "openvino"

@@ -1,7 +1,9 @@
 """From the results of all blocks to a survey's layers."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import geopandas as gpd
 import numpy as np
@@ -16,6 +18,7 @@ from crackgis.graph.review import Doubt, review_queue
 from crackgis.graph.smoothing import smooth_lines
 from crackgis.pipeline.blocks import BlockResult, Job
 from crackgis.raster import Block, Grid, join_footprint
+from crackgis.raster.area import transformed
 from crackgis.survey import Run, SurveyLayers
 from crackgis.survey.evidence import EvidenceTile
 
@@ -29,16 +32,16 @@ def assemble(job: Job, run: Run, results: Iterable[tuple[Block, bytes]]) -> Surv
     with ThreadPoolExecutor(1) as beside:
         measures = beside.submit(measure_branches, network, centreline, job.width_rule, run.gsd_mm)
         queued = beside.submit(review_queue, doubt, network, observed_m2 / (grid.gsd_mm / 1000) ** 2)
-        lines = _placed(smooth_lines(network), grid.transform @ Affine.translation(0.5, 0.5))
+        lines = transformed(smooth_lines(network), grid.transform @ Affine.translation(0.5, 0.5))
         branches = gpd.GeoDataFrame(measures.result(), geometry=lines, crs=crs)
         graph, queue = graph_tables(branches, footprint, ground, grid.gsd_mm), queued.result()
-    places = _placed(queue.pop("geometry").to_numpy(object), grid.transform)
+    places = transformed(queue.pop("geometry").to_numpy(object), grid.transform)
     ranks = np.arange(len(queue)) + 1
     queue = queue.assign(
         review_id=ranks, priority=ranks, area_m2=ground.areas_m2(places), status="open", note=""
     )
     return SurveyLayers(
-        run,
+        _identified(run, np.append(lines, footprint)),
         *graph,
         review=gpd.GeoDataFrame(queue, geometry=places, crs=crs),
         patterns=gpd.GeoDataFrame(geometry=[], crs=crs),
@@ -73,5 +76,8 @@ def _gather(
     return Centreline.merged(centrelines), Doubt.merged(doubts), join_footprint(pieces, job.grid)
 
 
-def _placed(geometries: np.ndarray, transform: Affine) -> np.ndarray:
-    return shapely.transform(geometries, lambda xy: np.column_stack(transform @ (xy[:, 0], xy[:, 1])))
+def _identified(run: Run, found: np.ndarray) -> Run:
+    """Give the survey the id that a database knows it by, however it is later renamed, moved or updated."""
+    digest = hashlib.sha256(f"{run.date} {run.model_sha256}".encode())
+    digest.update(shapely.get_coordinates(found).tobytes())
+    return replace(run, settings=run.settings | {"survey_id": digest.hexdigest()[:16]})

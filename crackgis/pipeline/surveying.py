@@ -1,7 +1,6 @@
 """`process` and `vectorize`: a raster in, a survey's GeoPackage out."""
 
 import datetime
-import hashlib
 import json
 import logging
 import os
@@ -125,9 +124,6 @@ def _run(
     }
     source = paths[0].name + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
     date = as_date(options.get("date")) or job.mosaic.date
-    # What a database still knows the survey by, once it is renamed, moved or updated.
-    identity = f"{job.mosaic.fingerprint} {sha256} {date}"
-    settings["survey_id"] = hashlib.sha256(identity.encode()).hexdigest()[:16]
     return Run(date, job.mosaic.gsd_mm, source, model, sha256, settings)
 
 

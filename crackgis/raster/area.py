@@ -1,13 +1,13 @@
 """The area of interest, in a grid's pixels."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyproj
 import shapely
 from affine import Affine
 from rasterio.features import rasterize
-from shapely.affinity import affine_transform
 
 from crackgis.errors import CrackgisError
 from crackgis.outputs import StrPath
@@ -49,8 +49,9 @@ def area_of_interest(
     return shapely.multipolygons([part for part in shapely.get_parts(area) if part.area])
 
 
-def transformed(shape: shapely.Geometry, transform: Affine) -> shapely.Geometry:
-    return affine_transform(shape, transform.to_shapely())
+def transformed(shapes: Any, transform: Affine) -> Any:
+    """A geometry, or an array of them."""
+    return shapely.transform(shapes, lambda xy: np.column_stack(transform @ (xy[:, 0], xy[:, 1])))
 
 
 def meets(area: shapely.Geometry, boxes: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import pandas as pd
 import pyogrio
@@ -88,13 +89,18 @@ def read_layer(path: Path, layer: str, **options: Any) -> pd.DataFrame:
 def connect(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connection]:
     """One transaction on an existing GeoPackage, for what needs no geometry."""
     try:
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", uri=True)) as database, database:
+        with closing(sqlite3.connect(existing_file(path), uri=True)) as database, database:
             database.row_factory = sqlite3.Row
             yield database
     except sqlite3.Error as error:
         if write:
             raise OSError(str(error)) from error
         raise CrackgisError(f"Cannot read {path} as a crackgis GeoPackage: {error}.") from error
+
+
+def existing_file(path: Path) -> str:
+    """An SQLite address that never creates the file. `as_uri` would make a network share's server a host."""
+    return f"file:{quote(bytes(path), safe='')}?mode=rw"
 
 
 def table_names(path: StrPath) -> set[str]:

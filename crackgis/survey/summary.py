@@ -80,8 +80,7 @@ class Summary:
             "Source": f"{self.source}, {self.gsd_mm:.1f} mm a pixel"
             + (f", {self.date}" if self.date else ""),
             "Observed": f"{self.observed_m2:,.1f} m²",
-            "Cracks": f"{self.length_m:,.1f} m in {self.crack_count:,} cracks, "
-            f"{self.branch_count:,} branches",
+            "Cracks": f"{self.length_m:,.1f} m in {self.crack_count:,} crack" + "s" * (self.crack_count != 1),
             "Width": self._width_text(),
             **{
                 distress.capitalize(): text

@@ -17,7 +17,7 @@ def read_labelled_raster(image: Path, labels: Path, gsd_range_mm: tuple[float, f
     samples = []
     with open_imagery(image) as imagery, open_mask(labels) as mask:
         corners = np.array([[0, mask.width, 0], [0, 0, mask.height], [1, 1, 1]])
-        from_image, from_mask = (np.reshape(each.transform, (3, 3)) for each in (imagery, mask))
+        from_image, from_mask = (np.reshape(each.transform[:], (3, 3)) for each in (imagery, mask))
         offsets = np.linalg.solve(from_image, from_mask @ corners) - corners
         if mask.crs != imagery.crs or np.abs(offsets).max() > 0.5:
             raise CrackgisError(

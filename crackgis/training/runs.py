@@ -13,6 +13,7 @@ from crackgis.models import Model, ModelSpec
 from crackgis.models.devices import resolve_device
 from crackgis.models.networks import build_network, load_network
 from crackgis.models.networks.base import Network
+from crackgis.models.networks.fast import Fast
 from crackgis.models.networks.geofm import GeoFM
 from crackgis.models.prediction import padded
 from crackgis.models.saving import save_model
@@ -104,11 +105,12 @@ def calibration_images(datasets: Sequence[Dataset]) -> list[np.ndarray]:
 
 
 def _starting_network(spec: ModelSpec, start: Model | None) -> Network:
-    if start and start.spec.arch == spec.arch:
-        return load_network(start)
+    started = load_network(start) if start else None
+    if start and started and start.spec.arch == spec.arch:
+        return started
     network = build_network(spec, pretrained=start is None)
-    if start and isinstance(network, GeoFM):
-        network.detail = load_network(start)
+    if isinstance(started, Fast) and isinstance(network, GeoFM):
+        network.detail = started
     return network
 
 

@@ -11,7 +11,7 @@ import pytest
 import shapely
 
 import crackgis
-from tests.scenes import write_raster
+from tests.scenes import drawn, ray, write_raster
 
 LAYERS = {
     "cracks": "MultiLineString",
@@ -93,3 +93,11 @@ def test_a_newer_format_is_refused(sample_survey, tmp_path, cli):
     with closing(sqlite3.connect(path)) as database, database:
         database.execute("UPDATE survey SET format_version = 99")
     assert "newer crackgis" in cli.error("info", path)
+
+
+def test_a_survey_keeps_its_id_when_its_raster_is_copied(tmp_path):
+    def survey_id(name, length):
+        mask = write_raster(tmp_path / f"{name}.tif", drawn([ray((20, 50), 0, 0, length)], (100, 200)))
+        return crackgis.vectorize(mask, tmp_path / f"{name} #1 100%.gpkg").run.settings["survey_id"]
+
+    assert survey_id("first", 100) == survey_id("copy", 100) != survey_id("other", 120)

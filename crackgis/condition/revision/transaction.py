@@ -15,7 +15,7 @@ import pandas as pd
 import shapely
 
 from crackgis.errors import CrackgisError
-from crackgis.survey.geopackage import BOOLEAN, INTEGER, REAL, TEXT, Layer, add_styles
+from crackgis.survey.geopackage import BOOLEAN, INTEGER, REAL, TEXT, Layer, add_styles, existing_file
 
 _SQL_TYPES = {INTEGER: "INTEGER", REAL: "REAL", TEXT: "TEXT", BOOLEAN: "BOOLEAN"}
 _WAIT_SECONDS = 3.0
@@ -122,7 +122,7 @@ class Transaction:
 def transaction(path: Path) -> Iterator[Transaction]:
     """No one else can write until it ends, so no edit is lost between reading and replacing."""
     try:
-        address = f"{path.resolve().as_uri()}?mode=rw"
+        address = existing_file(path)
         with closing(sqlite3.connect(address, uri=True, timeout=_WAIT_SECONDS)) as database, database:
             database.row_factory = sqlite3.Row
             database.execute("PRAGMA cache_size = -200000")
