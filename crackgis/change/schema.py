@@ -93,6 +93,7 @@ SECTIONS = Layer(
     {
         "section_id": TEXT,
         "is_pavement": BOOLEAN,
+        "area_m2": REAL,
         "from_date": TEXT,
         "to_date": TEXT,
         "compared_m2": REAL,

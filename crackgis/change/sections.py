@@ -32,6 +32,7 @@ def section_rows(pair: Pair, changes: pd.DataFrame, compared: shapely.MultiPolyg
         {
             **{name: sections[name].to_numpy(object)[kept] for name in ("section_id", "is_pavement")},
             **dates_of(pair),
+            "area_m2": shapely.area(whole[kept]),
             "compared_m2": shapely.area(areas),
             "geometry": areas,
         }

@@ -25,6 +25,10 @@ _NEGLIGIBLE_M = 0.001
 _FAIR_SHARE, _SMALLEST_UNIT_M2, _LEAST_M2 = 0.25, 0.6 * SAMPLE_UNIT_M2, 1.0
 
 
+def is_seen_enough(observed_m2: np.ndarray, area_m2: np.ndarray) -> np.ndarray:
+    return observed_m2 >= np.clip(_FAIR_SHARE * area_m2, _LEAST_M2, _SMALLEST_UNIT_M2)
+
+
 def assess(layers: SurveyLayers, layout: Layout) -> SurveyLayers:
     """The same survey with its branches classified, and its patterns and sections filled in."""
     plane = Plane(Ground.around(layers.footprint))
@@ -130,8 +134,7 @@ def _rated(
 ) -> gpd.GeoDataFrame:
     areas = sections.geometry.to_numpy()
     area, observed = ground.areas_m2(areas), ground.areas_m2(shapely.intersection(areas, footprint))
-    is_seen = observed >= np.clip(_FAIR_SHARE * area, _LEAST_M2, _SMALLEST_UNIT_M2)
-    pavement = np.where(sections["is_pavement"] & is_seen, observed, np.nan)
+    pavement = np.where(sections["is_pavement"] & is_seen_enough(observed, area), observed, np.nan)
     scores = [
         round(pci_upper_bound(amounts, seen), 1) if is_scored and seen > 0 else np.nan
         for amounts, seen in zip(sections.to_dict("records"), pavement, strict=True)

@@ -3,12 +3,12 @@
 import pandas as pd
 
 from crackgis.change import Trend
+from crackgis.condition.assessment import is_seen_enough
 from crackgis.reporting.units import Units
 from crackgis.survey import Survey
 from crackgis.survey.schema import QUANTITIES
 
 _FIELDS = [quantity.field for quantity in QUANTITIES]
-_LEAST_RATED_M2 = 1.0
 
 
 def inspections(result: Survey | Trend) -> pd.DataFrame:
@@ -18,7 +18,8 @@ def inspections(result: Survey | Trend) -> pd.DataFrame:
         return sections.assign(date=result.summary().date, is_rated=sections["crack_density_m_m2"].notna())
     sections = sections.assign(
         observed_m2=sections["compared_m2"],
-        is_rated=sections["is_pavement"].eq(True) & (sections["compared_m2"] >= _LEAST_RATED_M2),
+        is_rated=sections["is_pavement"].eq(True)
+        & is_seen_enough(sections["compared_m2"], sections["area_m2"]),
     )
     ends = [
         sections.rename(columns={f"{end}_{field}": field for field in ["date", *_FIELDS]})

@@ -1,5 +1,7 @@
+import shutil
 from xml.etree import ElementTree
 
+import pyogrio
 import pytest
 from pytest import approx
 
@@ -45,6 +47,14 @@ def test_a_trend_gives_an_inspection_for_each_date(road_trend, road_survey, tmp_
     ]
     survey, _ = exported(road_survey, tmp_path, overwrite=True)
     assert quantity(root[1], "10") == approx(quantity(survey, "10"), rel=0.02)
+
+
+def test_a_section_that_a_trend_barely_compared_is_no_sample(road_trend, tmp_path):
+    path = shutil.copy(road_trend, tmp_path / "barely.gpkg")
+    sections = crackgis.open_trend(path).sections
+    pyogrio.write_dataframe(sections.assign(compared_m2=sections["area_m2"] / 5), path, layer="sections")
+    with pytest.raises(crackgis.CrackgisError, match="observed sections"):
+        exported(path, tmp_path)
 
 
 def test_sound_pavement_is_inspected_and_has_no_distress(empty_survey, tmp_path):
