@@ -77,20 +77,26 @@ def test_an_impossible_spec_is_refused(tmp_path, fields):
         load_model(altered(tmp_path / "model", **fields))
 
 
-def test_a_damaged_graph_is_refused(tmp_path):
-    model = load_model(altered(tmp_path / "model", {"onnx_graph": np.arange(99, dtype=np.uint8)}))
+def first_prediction(path, graph, device):
+    model = load_model(altered(path, {"onnx_graph": graph, "onnx_graph_8_bit": graph}))
+    return model.predictor(device)(np.zeros((16, 16, 3), np.uint8))
+
+
+@pytest.mark.parametrize("device", ["cpu", "onnx-cpu"])
+@pytest.mark.parametrize("first_byte", [0, 8], ids=["not ONNX", "broken ONNX"])
+def test_a_damaged_graph_is_refused(tmp_path, device, first_byte):
     with pytest.raises(CrackgisError, match="not a usable crackgis model"):
-        model.predictor("cpu")
+        first_prediction(tmp_path / "model", np.arange(first_byte, 99, dtype=np.uint8), device)
 
 
-def test_a_graph_may_not_read_other_files(tmp_path, monkeypatch):
+@pytest.mark.parametrize("device", ["cpu", "onnx-cpu"])
+def test_a_graph_may_not_read_other_files(tmp_path, monkeypatch, device):
     onnx = pytest.importorskip("onnx")
     monkeypatch.chdir(tmp_path)
     graph = onnx.load_from_string(FAST.tensors()["onnx_graph"].tobytes())
     onnx.save(graph, "split.onnx", save_as_external_data=True, location="other.bin")
-    model = load_model(altered(tmp_path / "model", {"onnx_graph": np.fromfile("split.onnx", np.uint8)}))
     with pytest.raises(CrackgisError, match="refers to other files"):
-        model.predictor("cpu")
+        first_prediction(tmp_path / "model", np.fromfile("split.onnx", np.uint8), device)
 
 
 def test_a_file_replaced_during_a_run_is_noticed(tmp_path):
