@@ -52,7 +52,7 @@ def few_shot(data: Path, scratch: Path, model: str = "geofm", shots: int = 5, st
         report(label, crackgis.evaluate(scored, adapted.out))
 
 
-def pctc(data: Path, scratch: Path, steps: int = 400) -> None:
+def pctc(data: Path, scratch: Path, steps: int = 300) -> None:
     """With and without Pre-Conv. The trainer holds out the last tenth of deepcrack/train to choose on."""
     for pre_conv in (True, False):
         model = scratch / f"{pre_conv}.safetensors"

@@ -8,11 +8,18 @@ skipped, and a stopped one resumes.
 
 import argparse
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import crackgis
 from crackgis import TrainingSettings
+from crackgis.models import Model, load_model
+from crackgis.models.networks import load_network
+from crackgis.models.saving import save_model
+from crackgis.training.folders import read_folder
+from crackgis.training.runs import calibration_images
+from crackgis.training.samples import Dataset
 
 FAST_WEIGHTS = {
     "uav_crackx": 3.0,
@@ -47,14 +54,25 @@ def train_all(data: Path, folder: Path) -> None:
         start=first,
         settings=TrainingSettings(steps=3_072, seed=1, drawing=0.8, checks=1),
     )
-    stage(
-        "fast",
+    taught = stage(
+        "taught",
         FAST_WEIGHTS | {"crack500": 1.2},
         start=first,
         teacher=geofm,
         untaught=sorted(FAST_WEIGHTS.keys() - TAUGHT),
-        settings=TrainingSettings(steps=10_000, seed=2, learning_rate=0.0015, checks=1),
+        settings=TrainingSettings(steps=17_994, seed=2, learning_rate=0.0015, checks=1),
     )
+    finish(load_model(taught), data, folder / "fast.safetensors")
+
+
+def finish(model: Model, data: Path, out: Path) -> None:
+    """Set the thresholds at which the 3 mm validation surveys come to their labelled length."""
+    spec = replace(model.spec, skeleton_low=0.5, skeleton_high=0.75)
+    sets = [
+        Dataset(name, read_folder(data / name)[3::6], weight)
+        for name, weight in spec.history[-1]["sets"].items()
+    ]
+    save_model(load_network(model), spec, out, calibration_images(sets))
 
 
 if __name__ == "__main__":

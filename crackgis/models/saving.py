@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 import torch
+from scipy.special import logit
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -52,11 +53,29 @@ def _graphs(network: Fast, spec: ModelSpec, examples: Sequence[np.ndarray], path
     if not examples:
         return {GRAPH_KEY: full}
     reference = OnnxPredictor(full, path)
-    planes = torch.zeros(1, 3, 64, 64)
-    small = quantised(_export(_ToQuantise(network), planes, {"x": [2, 3], "probabilities": [2, 3]}), examples)
+    planes, folded = torch.zeros(1, 3, 64, 64), _ToQuantise(network)
+
+    def in_8_bits() -> bytes:
+        return quantised(_export(folded, planes, {"x": [2, 3], "probabilities": [2, 3]}), examples)
+
+    small = in_8_bits()
+    if suits_openvino():
+        drift = _drift(reference, OpenVinoPredictor(small, spec, path), examples)
+        network.heads.bias.data.view(3, -1).sub_(torch.tensor(drift)[:, None])
+        small = in_8_bits()
     if suits_openvino() and not _agree(reference, OpenVinoPredictor(small, spec, path), examples, spec):
         return {GRAPH_KEY: full}
     return {GRAPH_KEY: full, QUANTISED_GRAPH_KEY: small}
+
+
+def _drift(reference: Predictor, rounded: Predictor, examples: Sequence[np.ndarray]) -> list[float]:
+    """How far rounding shifts each head's logits near a half, where a shift lengthens or shortens cracks."""
+    before, after = (
+        logit((np.hstack([np.reshape(predict(image), (3, -1)) for image in examples]) + 0.5) / 256)
+        for predict in (reference, rounded)
+    )
+    undecided = np.abs(before + after) < 2
+    return (((after - before) * undecided).sum(1) / (undecided.sum(1) + 1)).tolist()
 
 
 def _agree(first: Predictor, second: Predictor, examples: Sequence[np.ndarray], spec: ModelSpec) -> bool:

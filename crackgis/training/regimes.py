@@ -27,7 +27,7 @@ def regime_for(spec: ModelSpec) -> Regime:
     if spec.arch == "fast":
         return Regime(Objective(), crop_px=192, batch_size=12, learning_rate=3e-3)
     if spec.arch == "pctc":
-        return Regime(Objective(mask="focal"), crop_px=256, batch_size=3, learning_rate=5e-4)
+        return Regime(Objective(mask="focal"), crop_px=256, batch_size=3, learning_rate=3e-3)
     with_skeleton, with_uncertainty, with_consistency = (
         spec.options.get(part, True) for part in ("skeleton", "uncertainty", "consistency")
     )
