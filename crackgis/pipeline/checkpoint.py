@@ -1,5 +1,6 @@
 """Finished blocks, kept beside the output so that a run that stops can carry on."""
 
+import math
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ _WORTH_KEEPING_SECONDS = 10.0
 class Checkpoint:
     def __init__(self, database: sqlite3.Connection, key: str) -> None:
         self._database = database
-        self._committed_at = time.monotonic()
+        self._committed_at = -math.inf
         # The lock is held until the file closes, so two runs never share it.
         database.executescript(
             """PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = 65536; PRAGMA synchronous = NORMAL;

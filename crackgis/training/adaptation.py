@@ -1,5 +1,6 @@
 """`crackgis adapt`: teaching a trained model a new surface from a few labelled images."""
 
+import shutil
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
@@ -147,6 +148,8 @@ def adapt_to(
             few_shot=True,
             progress=progress,
         )
+        if state.scores and state.scores[0] == max(state.scores):
+            shutil.copyfile(base.path, draft)  # Nothing beat it, and quantising it again would change it.
         before, after = held_out_scores(base), held_out_scores(load_model(draft))
     images = sum(len(dataset.samples) for dataset in training)
     return Adaptation(Path(out), base.name, images, state.steps, before, after)

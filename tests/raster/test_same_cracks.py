@@ -38,9 +38,9 @@ NEAR_PX = 4  # as in centreline F1: a shift of the input moves what a network dr
 class Scene:
     """Alligator cracking that runs off the edges and across a seam between blocks."""
 
-    def __init__(self, source, top, left, folder):
+    def __init__(self, source, top, left, folder, height=HEIGHT, width=WIDTH):
         with rasterio.open(source) as raster:
-            self.pixels = np.dstack(raster.read(window=((top, top + HEIGHT), (left, left + WIDTH))))
+            self.pixels = np.dstack(raster.read(window=((top, top + height), (left, left + width))))
         self.clean = write(folder / "clean.tif", self.pixels)
         self.lines = lines_of(process(self.clean), grid())
         assert self.lines.length > 2000
@@ -71,6 +71,17 @@ def scene(request, tmp_path_factory):
     if request.param == "synthetic":
         return Scene(SAMPLES / "road_2025.tif", 400, 300, folder)
     return Scene(request.getfixturevalue("shared") / "surveys/road_69/flight_3mm.tif", 500, 800, folder)
+
+
+@pytest.fixture(scope="module", params=["synthetic", "real"])
+def bordered_scene(request, tmp_path_factory):
+    """The real one is a whole flight: faint cracks are lost beside a border, and a crop is mostly border."""
+    folder = tmp_path_factory.mktemp("bordered")
+    if request.param == "synthetic":
+        return Scene(SAMPLES / "road_2025.tif", 400, 300, folder)
+    return Scene(
+        request.getfixturevalue("shared") / "surveys/road_69/flight_3mm.tif", 0, 0, folder, 1504, 2688
+    )
 
 
 PLACES = {
@@ -112,8 +123,9 @@ def test_a_collar_all_round(scene, tmp_path, kind):
 
 
 @pytest.mark.parametrize("kind", ["alpha", "white", "jpeg black", "jpeg alpha"])
-def test_no_crack_along_a_slanting_border(scene, tmp_path, kind):
-    inside = diamond((HEIGHT, WIDTH))
+def test_no_crack_along_a_slanting_border(bordered_scene, tmp_path, kind):
+    scene = bordered_scene
+    inside = diamond(scene.pixels.shape[:2])
     outline = shapely.geometry.shape(next(shapes(inside.view(np.uint8), inside))[0])
     scene.check(
         process(write_with_collar(tmp_path / "a.tif", scene.pixels, inside, kind)), RESAMPLED, inside=outline
