@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from crackgis.graph.network import Network, unit
 from crackgis.graph.ragged import Ragged, runs
 
+_BATCH = 1000  # Branches at a time: unsimplified lines take far more memory than the pixels do.
 _ROUNDS = 5
 _PIXEL_ERROR = 0.5
 _SIMPLIFY_PX = 0.45
@@ -16,14 +17,20 @@ _LEAST_CORNER = np.sin(np.radians(30))
 
 def smooth_lines(network: Network) -> NDArray[np.object_]:
     """A LineString for each branch, in pixel coordinates with centres at whole numbers. Nodes stay put."""
-    paths = network.paths
-    if not len(paths):
-        return np.empty(0, object)
-    smoothed = _lines(_smoothed(network.points[paths.values], paths), paths.offsets)
+    batches = [np.empty(0, object)]
+    for first in range(0, len(network.paths), _BATCH):
+        offsets = network.paths.offsets[first : first + _BATCH + 1]
+        paths = Ragged(network.paths.values[offsets[0] : offsets[-1]], offsets - offsets[0])
+        batches.append(_smooth_batch(network.points, paths, network.end_strokes[first : first + _BATCH]))
+    return np.concatenate(batches)
+
+
+def _smooth_batch(points: NDArray[np.complex128], paths: Ragged, stroke: NDArray) -> NDArray[np.object_]:
+    smoothed = _lines(_smoothed(points[paths.values], paths), paths.offsets)
     simplified = shapely.simplify(smoothed, _SIMPLIFY_PX, preserve_topology=False)
     vertices = shapely.get_coordinates(simplified).view(complex).ravel()
     rows = Ragged.of_sizes(np.arange(len(vertices)), shapely.get_num_coordinates(simplified))
-    return _with_corners(vertices, rows, network.end_strokes)
+    return _with_corners(vertices, rows, stroke)
 
 
 def _smoothed(points: NDArray[np.complex128], paths: Ragged) -> NDArray[np.complex128]:

@@ -143,6 +143,7 @@ def _survey(job: Job, run: Run, out: Path, maps: StrPath | None, options: Survey
         check_output(output, overwrite=overwrite, inputs=job.mosaic.files)
     with checkpoint_for(out, _work_key(job, run, bool(maps))) as checkpoint:
         _run_blocks(job, checkpoint, options)
+        job.mosaic.close()  # Its decoded tiles make room for the graph.
         progress("Building the graph", 0, 2)
         layers = assess(assemble(job, run, checkpoint.results()), layout)
         progress("Building the graph", 1, 2)
