@@ -99,6 +99,7 @@ def test_a_drawn_line_moves_onto_its_crack(review):
 
 
 def test_too_little_review_is_refused(cli, survey, tmp_path):
+    pytest.importorskip("torch")
     add(survey, "branches", CLICKED[:3])
     assert "3 cracks are accepted or drawn" in cli.error("adapt", survey, "--out", tmp_path / "model")
     assert not (tmp_path / "model").exists()
@@ -114,6 +115,7 @@ def test_a_moved_orthomosaic_can_be_named(survey, missed, tmp_path):
 
 
 def test_adapt_scores_both_models_on_other_places_and_leaves_the_survey_alone(cli, sample_survey, tmp_path):
+    pytest.importorskip("torch")
     survey, out = tmp_path / "reviewed.gpkg", tmp_path / "site.safetensors"
     shutil.copy(sample_survey, survey)
     places = pyogrio.read_dataframe(survey, layer="review")
