@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from crackgis.graph.network import Network, unit
 from crackgis.graph.ragged import Ragged, runs
 
+_STRAIGHT_PX = 0.8
+
 
 def knots(network: Network) -> NDArray[np.bool_]:
     """Branches between junctions so close that they are one junction."""
@@ -41,6 +43,9 @@ def squared_up(network: Network) -> Network:
     place = network.points[nodes, None]
     shift = _nearest_to_lines(near - place, heading)
     fits = _all_point_at(place + shift, near, heading, stroke) & (np.abs(shift) <= 2 * stroke + 2)[:, 0]
+    # A curved arm's line misses its own start, and would drag the junction after it.
+    halfway = network.inwards(arms, (_near(stroke) + _far(stroke)) / 2)
+    fits &= np.abs(((halfway - near) * heading.conj()).imag).max(axis=1, initial=0) <= _STRAIGHT_PX
     arms, shift, stroke = arms[fits], shift[fits], stroke[fits]
 
     points = network.points.copy()
@@ -61,13 +66,17 @@ def _three_ends(network: Network, nodes: NDArray[np.intp]) -> NDArray[np.intp]:
     return by_node[np.searchsorted(network.ends[by_node], nodes)[..., None] + np.arange(3)]
 
 
+def _near(stroke: NDArray) -> NDArray:
+    return 2 * stroke + 2
+
+
 def _far(stroke: NDArray) -> NDArray:
     return 4 * stroke + 20
 
 
 def _arm_lines(network: Network, arms: NDArray[np.intp], stroke: NDArray) -> tuple[NDArray, NDArray]:
     """A place on each arm that is clear of the junction, and the arm's heading from there."""
-    near = network.inwards(arms, 2 * stroke + 2)
+    near = network.inwards(arms, _near(stroke))
     return near, unit(network.inwards(arms, _far(stroke)) - near)
 
 

@@ -7,7 +7,7 @@ import pytest
 import shapely
 from affine import Affine
 from geopandas.testing import assert_geodataframe_equal
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from shapely import LineString, affinity
 
@@ -70,6 +70,7 @@ def test_a_crossing(vectorize, centre, angle, between, width):
 
 @settings(max_examples=12)
 @given(near_seams, angles, widths)
+@example((1024.0, 1024.0), 45.0, 8)
 def test_a_crack_that_splits_and_rejoins(vectorize, centre, angle, width):
     lines = [ring(centre, 90), ray(centre, angle, 90, 250), ray(centre, angle, -250, -90)]
     assert_graph(vectorize(drawn(lines, SHAPE, width)), lines, [1, 1, 3, 3], loops=1)
