@@ -103,6 +103,11 @@ def _mosaic(
 
     facts: list[object] = [placement.ground.crs.to_wkt(), placement.transform[:6], area and area.wkb_hex]
     for file in bands:
-        stats = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in file.source.files]
-        facts.append((type(file).__name__, file.indexes, stats))
+        source = file.source
+        # QGIS rewrites .aux.xml with statistics on viewing a raster, so only what we read from it counts.
+        paths = [path for path in source.files if not path.name.lower().endswith(".aux.xml")]
+        stats = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
+        palette = None if source.palette is None else source.palette.tolist()
+        declared = (source.transform, source.nodata, source.scale, source.bits, source.colours, palette)
+        facts.append((type(file).__name__, file.indexes, stats, declared))
     return Mosaic(members, placement, covered, area, hashlib.sha256(ascii(facts).encode()).hexdigest())

@@ -108,7 +108,7 @@ def test_a_full_disk_costs_no_finished_work(road, unbroken, tmp_path, cli):
     assert_same_survey(out, unbroken)
 
 
-@pytest.mark.parametrize("change", ["nothing", "date", "pixels", "bands", "model"])
+@pytest.mark.parametrize("change", ["nothing", "date", "statistics", "pixels", "bands", "model"])
 def test_work_is_reused_only_for_the_same_input_model_and_settings(change, tmp_path):
     def pavement(seed):
         pixels = np.random.default_rng(seed).normal(130, 6, (64, 3000, 3)).astype(np.uint8)
@@ -118,6 +118,10 @@ def test_work_is_reused_only_for_the_same_input_model_and_settings(change, tmp_p
     with pytest.raises(Stop):
         crackgis.process(strip, out, progress=stop_after(2))
     options = {"date": {"date": "2030-01-01"}, "bands": {"bidx": [3, 2, 1]}}.get(change, {})
+    if change == "statistics":
+        with rasterio.open(strip) as raster:
+            raster.stats()
+        assert (tmp_path / "strip.tif.aux.xml").exists()
     if change == "pixels":
         pavement(1)
     if change == "model":
@@ -125,7 +129,9 @@ def test_work_is_reused_only_for_the_same_input_model_and_settings(change, tmp_p
         weights = crackgis.models.load_model("fast").path.read_bytes()
         options["model"].write_bytes(weights.replace(b'\\"halo\\": 32', b'\\"halo\\": 48'))
 
-    assert first_progress(strip, out, **options)[1] == (2 if change in ("nothing", "date") else 0)
+    assert first_progress(strip, out, **options)[1] == (
+        2 if change in ("nothing", "date", "statistics") else 0
+    )
 
 
 def test_two_runs_cannot_write_one_output(road, tmp_path, cli):
