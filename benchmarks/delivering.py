@@ -43,7 +43,7 @@ def lay_result(source: Path, out: Path, moves: list[Affine]) -> None:
     out.unlink(missing_ok=True)
     for layer, geometry_type in pyogrio.list_layers(source):
         table = read_layer(source, layer)
-        if layer not in ("survey", "surveys", "layer_styles"):
+        if len(table) and layer not in ("survey", "surveys", "layer_styles"):
             table = pd.concat(_copy(table, number, move) for number, move in enumerate(moves))
         if layer == "intervals":
             sums = {name: "sum" if "_m" in name else "first" for name in table.columns.drop("geometry")}

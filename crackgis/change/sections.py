@@ -8,7 +8,7 @@ from crackgis.change.alignment import Pair
 from crackgis.change.cycle import Cycle
 from crackgis.change.schema import CHANGED
 from crackgis.change.stretches import dates_of
-from crackgis.condition import quantities
+from crackgis.condition import Classified, quantities
 from crackgis.condition.plane import polygons_of
 from crackgis.survey.schema import QUANTITIES
 
@@ -91,4 +91,5 @@ def _confirmed(changes: pd.DataFrame, areas: np.ndarray) -> pd.DataFrame:
 
 def _quantities(cycle: Cycle, areas: np.ndarray) -> pd.DataFrame:
     survey = cycle.survey
-    return quantities(survey.branches, survey.patterns, cycle.unplaced(areas), survey.ground)
+    found = Classified(survey.branches, survey.portions, survey.patterns)
+    return quantities(found, cycle.unplaced(areas), survey.ground)

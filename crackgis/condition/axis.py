@@ -1,6 +1,7 @@
 """Which way the road runs, where anything says so."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -37,11 +38,15 @@ class Axis:
         samples = [_along_sides(part) for part in polygons_of(area)]
         return cls(*map(np.concatenate, zip(none, *filter(None, samples), strict=True)))
 
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(as_xy(self.places))
+
     def at(self, points: Points) -> Points:
         """The heading at each point, or 0 where there is none."""
         if not len(self.places) or not len(points):
             return np.zeros_like(points)
-        distance, nearest = KDTree(as_xy(self.places)).query(as_xy(points))
+        distance, nearest = self._tree.query(as_xy(points))
         return self.headings[nearest] * (distance <= self.reach_m[nearest])
 
 

@@ -5,17 +5,19 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from crackgis.condition.plane import Chords, Lines, Points, as_xy
-from crackgis.graph.network import components, unit
+from crackgis.graph.network import unit
+from crackgis.graph.ragged import Ragged
+from crackgis.graph.tracing import chain_edges
 
 _HEADING_M = 0.2
 _COURSE_M = 3.0
 _SHARPEST_TURN = np.cos(np.radians(50))
 
 
-def runs_of(lines: Lines, nodes: NDArray[np.intp], wanted: NDArray[np.bool_]) -> NDArray[np.int32]:
-    """Number each branch's run. At a junction, two ends carry on if each is the other's straightest way.
+def runs_of(lines: Lines, nodes: NDArray[np.intp], wanted: NDArray[np.bool_]) -> Ragged:
+    """The `wanted` branches in runs. At a junction, two ends carry on if each is the other's straightest way.
 
-    `nodes` holds the node at each end, and only `wanted` branches join.
+    `nodes` holds the node at each end. A run lists the end by which it enters each of its branches in turn.
     """
     ends = np.flatnonzero(np.repeat(wanted, 2))
     line, is_finish = np.divmod(ends, 2)
@@ -29,22 +31,24 @@ def runs_of(lines: Lines, nodes: NDArray[np.intp], wanted: NDArray[np.bool_]) ->
     order = order[np.argsort(straightness[order], kind="stable")]
     onward = np.arange(len(ends))
     onward[pairs[order, 0]] = pairs[order, 1]  # the last to be assigned is the straightest
-    mutual = onward[onward] == np.arange(len(ends))
-    last = [[len(lines) - 1] * 2]
-    return components(np.vstack([np.column_stack([line[mutual], line[onward[mutual]]]), last]))
+    own = np.arange(len(ends))
+    chains = chain_edges(np.where(onward[onward] == own, np.minimum(own, onward), own))
+    return Ragged(ends[chains.values], chains.offsets)
 
 
-def directions(chords: Chords, axis: Points, run: NDArray[np.int32]) -> NDArray[np.str_]:
-    """Each branch's distress, from the axis at each chord. A run that mostly lacks one is `linear`."""
+def directions(chords: Chords, axis: Points, runs: Ragged) -> NDArray[np.str_]:
+    """Each run's distress, from the axis at each of their chords. A run that mostly lacks one is `linear`."""
+    run = np.zeros(chords.line.max() + 1, np.intp)
+    run[runs.values // 2] = runs.rows()
     of_chord, length = run[chords.line], np.abs(chords.vector)
     alignment = (_courses(chords, of_chord) * axis.conj()).real
     along, known, total = (
-        np.bincount(of_chord, length * weight, len(run))[run] for weight in (alignment, axis != 0, 1)
+        np.bincount(of_chord, length * weight, len(runs)) for weight in (alignment, axis != 0, 1)
     )
     return np.select([2 * known <= total, along >= 0], ["linear", "longitudinal"], "transverse")
 
 
-def _courses(chords: Chords, run: NDArray[np.int32]) -> Points:
+def _courses(chords: Chords, run: NDArray[np.intp]) -> Points:
     """At each chord, the way that its run spreads over a few metres, as a doubled angle.
 
     The legs of a zigzag can all lie across the way that it goes.

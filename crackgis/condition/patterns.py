@@ -7,11 +7,15 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
-from crackgis.condition.pieces import PIXEL_M, broken_ground
+from crackgis.condition.broken import broken_ground
+from crackgis.condition.masks import PIXEL_M
 from crackgis.condition.plane import Chords, Lines, PointIndex, Shapes, polygons_of, tidied, without
 from crackgis.condition.standards import HIGH, LOW, MEDIUM, UNKNOWN, Standard
 
-_FEWEST_PIECES = 3.75  # four, or four blocks that nearly fill their area
+_FEWEST_PIECES = 3.2  # more than three, as blocks with gaps count for less than one each
+_FILLED_SHARE = (0.4, 0.8)
+"""Blocks that fill only the lesser share of their area are chance, and at the greater they count in full."""
+_SPECK_M = 0.1
 _CLOSED_SHARE = 0.4
 _LONGEST_M = 20.0
 _REACH_M = 2 * PIXEL_M
@@ -26,15 +30,18 @@ class Patterns(NamedTuple):
 
 
 def find_patterns(
-    lines: Lines, chords: Chords, widths: pd.DataFrame, footprint: shapely.Geometry, standard: Standard
+    lines: Lines, chords: Chords, branches: pd.DataFrame, footprint: shapely.Geometry, standard: Standard
 ) -> Patterns:
-    broken = broken_ground(lines, footprint, standard)
+    """`branches` has their `length_m` and widths, and the length `crack_m` of the crack that each is in."""
+    # Both patterns are of interconnected cracks. Loose specks also come and go from one flight to the next.
+    points, line = lines.stations(PIXEL_M)
+    broken = broken_ground(points[(branches["crack_m"].to_numpy() >= _SPECK_M)[line]], footprint, standard)
     block = _networks("block", broken.block, footprint, broken.blocks)
     candidates = without(broken.alligator, block["geometry"].to_numpy(object))
     alligator = _networks("alligator", candidates, footprint, broken.loose, broken.tight, broken.closed)
     table = pd.concat([alligator, block], ignore_index=True)
     of_branch = _members(chords, len(lines), table["geometry"].to_numpy(object))
-    by_width = _severities(widths, of_branch, len(table), standard)
+    by_width = _severities(branches, of_branch, len(table), standard)
     # The standards rate alligator cracking by eye. This is a proxy.
     by_pattern = np.select(
         [table.pop("closed_share") < _CLOSED_SHARE, by_width == LOW, by_width == UNKNOWN],
@@ -61,24 +68,24 @@ def _networks(
     for number, pieces in enumerate(piece_sets):
         owner = PointIndex(pieces["middle"]).owners(polygons)
         pieces, owner = pieces[owner >= 0], owner[owner >= 0]
-        counts[number], areas[number] = (
-            np.bincount(owner, each, len(polygons)) for each in (None, pieces["area"])
-        )
-        sides[number] = pd.Series(pieces["side"]).groupby(owner).median().reindex(range(len(polygons)))
+        # A block that the survey's edge cuts belongs to a pattern, but is not one of the four.
+        counts[number] = np.bincount(owner, pieces["proof"] * pieces["is_whole"], len(polygons))
+        areas[number] = np.bincount(owner, pieces["proof"] * pieces["area"], len(polygons))
+        sides[number] = _medians(pieces["side"], owner, len(polygons))
+    side, count, filled = np.choose(counts.argmax(axis=0), sides), counts.max(axis=0), areas.max(axis=0)
+    side = np.where(np.isnan(side), _medians(side, whole, len(portions))[whole], side)
+    area = shapely.area(polygons)
+    count, filled_share = np.bincount(whole, count), np.bincount(whole, filled) / np.bincount(whole, area)
+    if distress == "block":
+        count = count * np.interp(filled_share, _FILLED_SHARE, (0, 1))
     table = pd.DataFrame(
-        {
-            "distress": distress,
-            "piece_size_m": np.choose(counts.argmax(axis=0), sides),
-            "closed_share": areas.max(axis=0) / shapely.area(polygons),
-            "geometry": polygons,
-        }
+        {"distress": distress, "piece_size_m": side, "closed_share": filled / area, "geometry": polygons}
     )
-    table["piece_size_m"] = table["piece_size_m"].fillna(
-        table.groupby(whole)["piece_size_m"].transform("median")
-    )
-    # A few large pieces occur by chance beside other cracking, so they count by the share that they fill.
-    evidence = counts.max(axis=0) * (table["closed_share"].clip(upper=1) if distress == "block" else 1)
-    return table[np.bincount(whole, evidence)[whole] >= _FEWEST_PIECES]
+    return table[count[whole] >= _FEWEST_PIECES]
+
+
+def _medians(values: NDArray[np.float64], group: NDArray[np.intp], count: int) -> NDArray[np.float64]:
+    return pd.Series(values).groupby(group).median().reindex(range(count)).to_numpy()
 
 
 def _portions(polygon: shapely.Polygon) -> list[shapely.Polygon]:

@@ -114,26 +114,31 @@ class PointIndex:
         self._order = np.argsort(keys, kind="stable")
         self._keys = keys[self._order]
 
-    def near(self, bounds: Any) -> NDArray[np.intp]:
-        """The points in a box, and some that are just outside it."""
-        left, bottom, right, top = self._square(np.asarray(bounds))
-        rows = np.arange(bottom, top + 1) * self._ROW
-        starts, stops = np.searchsorted(self._keys, [rows + left, rows + right + 1])
-        return self._order[runs(starts, stops - starts, np.ones_like(starts))]
+    def near(self, boxes: NDArray[np.float64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Pairs of a box and a point that is in it or just outside it, in the boxes' order."""
+        left, bottom, right, top = self._square(np.reshape(boxes, (-1, 4))).T
+        box = np.repeat(np.arange(len(left)), top - bottom + 1)
+        rows = runs(bottom, top - bottom + 1, np.ones_like(top)) * self._ROW
+        starts, stops = np.searchsorted(self._keys, [rows + left[box], rows + right[box] + 1])
+        return np.repeat(box, stops - starts), self._order[runs(starts, stops - starts, np.ones_like(starts))]
+
+    def pairs(self, polygons: Shapes) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Each polygon with each point that it holds, in the polygons' order."""
+        present = np.flatnonzero(~shapely.is_empty(polygons))
+        box, point = self.near(shapely.bounds(polygons[present]))
+        polygon, places = present[box], self.points[point]
+        shapely.prepare(polygons)
+        is_inside = shapely.contains_xy(polygons[polygon], places.real, places.imag)
+        return polygon[is_inside], point[is_inside]
 
     def within(self, polygon: shapely.Geometry) -> NDArray[np.intp]:
-        if polygon.is_empty:
-            return self._order[:0]
-        near = self.near(polygon.bounds)
-        points = self.points[near]
-        shapely.prepare(polygon)
-        return near[shapely.contains_xy(polygon, points.real, points.imag)]
+        return self.pairs(np.array([polygon]))[1]
 
     def owners(self, polygons: Shapes) -> NDArray[np.intp]:
         """The first polygon that holds each point, or -1."""
+        polygon, point = self.pairs(polygons)
         owner = np.full(len(self.points), -1)
-        for number in reversed(range(len(polygons))):
-            owner[self.within(polygons[number])] = number
+        owner[point[::-1]] = polygon[::-1]  # the last to be assigned stays
         return owner
 
     def _square(self, metres: NDArray[np.float64]) -> NDArray[np.int64]:

@@ -1,11 +1,11 @@
 """Quantities by distress and severity within polygons."""
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
 from numpy.typing import ArrayLike, NDArray
 
+from crackgis.condition.classifying import Classified
 from crackgis.condition.plane import Lines, Plane, PointIndex, Shapes
 from crackgis.raster import Ground
 from crackgis.survey.schema import QUANTITIES
@@ -15,39 +15,41 @@ _NUDGE_M = (1.3e-6, 0.7e-6)
 _STEP_M = 0.25
 
 
-def quantities(
-    branches: gpd.GeoDataFrame, patterns: gpd.GeoDataFrame, polygons: ArrayLike, ground: Ground
-) -> pd.DataFrame:
+def quantities(found: Classified, polygons: ArrayLike, ground: Ground) -> pd.DataFrame:
     """A row for each polygon: `length_m` of all centreline, and each field of `schema.QUANTITIES`.
 
     All geometry is in the ground's CRS. What crosses a polygon's edge is shared out.
     """
     plane = Plane(ground)
     return tally(
-        branches, Lines.of(branches.geometry.to_numpy(), plane), patterns, np.asarray(polygons, object), plane
+        found, Lines.of(found.branches.geometry.to_numpy(), plane), np.asarray(polygons, object), plane
     )
 
 
-def tally(
-    branches: gpd.GeoDataFrame, lines: Lines, patterns: gpd.GeoDataFrame, polygons: Shapes, plane: Plane
-) -> pd.DataFrame:
+def tally(found: Classified, lines: Lines, polygons: Shapes, plane: Plane) -> pd.DataFrame:
     """`quantities`, for a caller that has the branches in the plane already."""
+    branches = found.branches
     areas = shapely.make_valid(
         shapely.transform(plane.project(polygons), lambda xy: xy + _NUDGE_M), method="structure"
     )
     line_area, branch, share = _line_shares(areas, lines, branches.geometry.to_numpy(), plane)
     length = share * branches["length_m"].to_numpy(float)[branch]
-
-    shapes = shapely.make_valid(plane.project(patterns.geometry.to_numpy()), method="structure")
-    pattern_area, pattern = shapely.STRtree(shapes).query(areas, predicate="intersects")
-    overlap = shapely.intersection(areas[pattern_area], shapes[pattern])
-    covered = (
-        shapely.area(overlap) / shapely.area(shapes)[pattern] * patterns["area_m2"].to_numpy(float)[pattern]
-    )
-
     table = np.zeros((len(areas), len(QUANTITIES) + 1))
-    np.add.at(table, (line_area, _columns(branches, "m")[branch]), length)
-    np.add.at(table, (pattern_area, _columns(patterns, "m2")[pattern]), covered)
+    is_in_portions = branches["branch_id"].isin(found.portions["branch_id"])
+    np.add.at(table, (line_area, np.where(is_in_portions, -1, _columns(branches, "m"))[branch]), length)
+
+    for layer, field, unit, measure in (
+        (found.portions, "length_m", "m", shapely.length),
+        (found.patterns, "area_m2", "m2", shapely.area),
+    ):
+        shapes = shapely.make_valid(plane.project(layer.geometry.to_numpy()), method="structure")
+        area, row = shapely.STRtree(shapes).query(areas, predicate="intersects")
+        share = np.ones(len(row))
+        cut = ~shapely.contains_properly(areas[area], shapes[row])
+        share[cut] = (
+            measure(shapely.intersection(areas[area[cut]], shapes[row[cut]])) / measure(shapes)[row[cut]]
+        )
+        np.add.at(table, (area, _columns(layer, unit)[row]), share * layer[field].to_numpy(float)[row])
     result = pd.DataFrame(table[:, :-1], columns=[quantity.field for quantity in QUANTITIES])
     result.insert(0, "length_m", np.bincount(line_area, length, len(areas)).astype(float))
     return result
@@ -67,26 +69,24 @@ def _line_shares(
 ) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float64]]:
     """Pairs of an area and a line, and the share of the line that is in the area."""
     chords = lines.chords(_STEP_M)
-    index, counts = PointIndex(chords.middle), np.bincount(chords.line)
-    found = [(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))]
-    for number, area in enumerate(areas):
-        # All of a line is within a step of its chords' middles, so only lines near the edge need cutting.
-        deep, votes = np.unique(chords.line[index.within(area.buffer(-_STEP_M))], return_counts=True)
-        whole = deep[votes == counts[deep]]
-        near = np.setdiff1d(chords.line[index.within(area.buffer(_STEP_M))], whole)
-        near_edge = plane.project(shapes[near])
-        shapely.prepare(area)
-        share = shapely.contains_properly(area, near_edge).astype(float)
-        cut = (share == 0) & shapely.intersects(area, near_edge)
-        share[cut] = shapely.length(shapely.intersection(area, near_edge[cut])) / shapely.length(
-            near_edge[cut]
-        )
-        found.append(
-            (
-                np.full(len(whole) + len(near), number),
-                np.append(whole, near),
-                np.append(np.ones(len(whole)), share),
-            )
-        )
-    area_of, line, shares = map(np.concatenate, zip(*found, strict=True))
-    return area_of, line, shares
+    index = PointIndex(chords.middle)
+
+    def chords_within(margin: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        area, chord = index.pairs(shapely.buffer(areas, margin, quad_segs=4))
+        return np.unique(area * len(lines) + chords.line[chord], return_counts=True)
+
+    # All of a line is within a step of its chords' middles, so only lines near the edge need cutting.
+    near, (deep, votes) = chords_within(_STEP_M)[0], chords_within(-_STEP_M)
+    area, line = np.divmod(near, max(len(lines), 1))
+    whole = deep[votes == np.bincount(chords.line)[deep % max(len(lines), 1)]]
+    at_edge = np.flatnonzero(~np.isin(near, whole, assume_unique=True))
+    shapely.prepare(areas)
+    holder, held = areas[area[at_edge]], plane.project(shapes[line[at_edge]])
+    share = np.ones(len(near))
+    share[at_edge] = is_inside = shapely.contains_properly(holder, held)
+    cut = np.flatnonzero(~is_inside)
+    cut = cut[shapely.intersects(holder[cut], held[cut])]
+    share[at_edge[cut]] = shapely.length(shapely.intersection(holder[cut], held[cut])) / shapely.length(
+        held[cut]
+    )
+    return area, line, share

@@ -39,10 +39,12 @@ def decided(review: pd.DataFrame, status: str) -> pd.DataFrame:
     typed = review["status"].astype("string").str.strip().str.lower().fillna("")
     if len(mistyped := review[~typed.isin(["", "open", "accepted", "rejected"])]):
         place = mistyped.iloc[0]
-        raise CrackgisError(
-            f"Review place {place.review_id:.0f} has the status {place.status!r}. "
-            "Set it to open, accepted or rejected."
+        name = (
+            "A review place that you added"
+            if pd.isna(place.review_id)
+            else f"Review place {place.review_id:.0f}"
         )
+        raise CrackgisError(f"{name} has the status {place.status!r}. Set it to open, accepted or rejected.")
     rows = review[
         (typed == status) & (shapely.area(shapely.envelope(review["geometry"].to_numpy())) > 0)
     ].copy()

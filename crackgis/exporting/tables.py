@@ -21,7 +21,7 @@ WGS84 = pyproj.CRS.from_epsg(4326)
 
 LAYERS = {
     "survey": (
-        *("sections", "quantities", "patterns", "cracks", "branches"),
+        *("sections", "quantities", "patterns", "cracks", "branches", "portions"),
         *("nodes", "review", "footprint", "survey"),
     ),
     "trend": ("sections", "quantities", "intervals", "tracks", "history", "changes", "members", "surveys"),
@@ -109,6 +109,8 @@ def for_xml(frame: pd.DataFrame) -> pd.DataFrame:
 def _read(result: Survey | Trend, name: str, units: Units) -> pd.DataFrame:
     if name == "quantities":
         return quantities(result, units)
+    if isinstance(result, Survey) and name == "portions":  # which the first surveys do not have
+        return result.portions
     frame = read_layer(result.path, name, use_arrow=True, arrow_to_pandas_kwargs={"types_mapper": _nullable})
     if isinstance(result, Survey) and name == "survey":
         # The settings hold the paths of the user's own files.

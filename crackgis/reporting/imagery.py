@@ -24,11 +24,6 @@ class Imagery:
     def megapixels(self, area_m2: float) -> float:
         return area_m2 / self.mosaic.gsd_mm**2
 
-    def covers(self, ground: shapely.Geometry) -> bool:
-        extent = transformed(shapely.box(0, 0, self.mosaic.width, self.mosaic.height), self.mosaic.transform)
-        points = shapely.get_coordinates(ground.envelope)
-        return extent.intersects(shapely.multipoints(self._to_crs(points)).convex_hull)
-
     def under(self, view: View, width: int) -> np.ndarray:
         """RGBA, `width` pixels across, and clear where nothing was observed."""
         height = round(width * view.height / view.width)

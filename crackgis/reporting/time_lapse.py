@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import geopandas as gpd
 import shapely
 from affine import Affine
 
@@ -13,9 +14,11 @@ from crackgis.change.schema import CHANGED
 from crackgis.errors import CrackgisError
 from crackgis.outputs import StrPath
 from crackgis.raster import Ground, open_imagery
+from crackgis.raster.area import transformed
 from crackgis.reporting.crops import photograph, spread
 from crackgis.reporting.imagery import Imagery
 from crackgis.reporting.units import Units
+from crackgis.survey.imagery import covers
 
 _MOST_DATES, _MOST_PLACES = 3, 4
 
@@ -43,9 +46,11 @@ def time_lapses(trend: Trend, ground: Ground, ortho: Sequence[StrPath], units: U
         pictured = {}
         for survey in shown.itertuples():
             mosaic = stack.enter_context(open_imagery(survey.ortho))
-            pictured[survey.date] = Imagery(mosaic, ground, _uncorrected(trend, survey, ground))
+            error = _uncorrected(trend, survey, ground)
+            pictured[survey.date] = Imagery(mosaic, ground, error)
+            wanted = gpd.GeoSeries([ground.unproject(transformed(observed, error))], crs=ground.crs)
             is_anothers = Path(survey.ortho).name in set(surveys["source"]) - {survey.source}
-            if is_anothers or not pictured[survey.date].covers(observed):
+            if is_anothers or not covers(mosaic, wanted):
                 raise CrackgisError(
                     f"{survey.ortho} is not the raster of {survey.date}. Give each --ortho in date order."
                 )

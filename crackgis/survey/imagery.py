@@ -31,7 +31,7 @@ def mosaic_of(survey: Survey, ortho: Sequence[StrPath]) -> Iterator[Mosaic | Non
         try:
             if ortho or (own and all(path.is_file() for path in own)):
                 found = opened.enter_context(open_imagery(paths, gsd_mm=settings.get("gsd"), **options))
-                if not _covers(found, survey.footprint):
+                if not covers(found, survey.footprint):
                     raise CrackgisError(
                         f"{paths[0]} does not cover this survey. Give --ortho the survey's raster."
                     )
@@ -43,8 +43,9 @@ def mosaic_of(survey: Survey, ortho: Sequence[StrPath]) -> Iterator[Mosaic | Non
         yield mosaic
 
 
-def _covers(mosaic: Mosaic, footprint: gpd.GeoDataFrame) -> bool:
-    outline = footprint.envelope
+def covers(mosaic: Mosaic, ground: gpd.GeoDataFrame | gpd.GeoSeries) -> bool:
+    """Whether any of the ground lies within the mosaic's extent, going by its bounding box."""
+    outline = ground.envelope
     if outline.crs.geodetic_crs and mosaic.crs.geodetic_crs:
         outline = outline.to_crs(mosaic.crs)
     extent = transformed(shapely.box(0, 0, mosaic.width, mosaic.height), mosaic.transform)

@@ -112,6 +112,16 @@ REVIEW = Layer(
     ),
 )
 
+# A branch that turns from along the road to across it is counted by these, and no other branch has any.
+PORTIONS = Layer(
+    "portions",
+    "LineString",
+    {"branch_id": INTEGER, "distress": TEXT, "severity": TEXT, "length_m": REAL},
+    styles.categories(
+        "distress", {"longitudinal": styles.line("#22c55e", 0.5), "transverse": styles.line("#a855f7", 0.5)}
+    ),
+)
+
 PATTERNS = Layer(
     "patterns",
     "Polygon",

@@ -1,5 +1,6 @@
 """A survey's GeoPackage, written and opened."""
 
+import datetime
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -36,6 +37,7 @@ class SurveyLayers:
     sections: gpd.GeoDataFrame
     footprint: gpd.GeoDataFrame
     roads: gpd.GeoDataFrame | None = None
+    portions: gpd.GeoDataFrame | None = None
 
 
 def write_survey(path: Path, layers: SurveyLayers, evidence: Iterable[EvidenceTile] = ()) -> None:
@@ -51,6 +53,8 @@ def write_survey(path: Path, layers: SurveyLayers, evidence: Iterable[EvidenceTi
     }
     if layers.roads is not None:
         frames[schema.ROADS] = layers.roads
+    if layers.portions is not None:
+        frames[schema.PORTIONS] = layers.portions
     write_layers(path, frames)
     with connect(path, write=True) as database:
         write_evidence(database, evidence)
@@ -61,7 +65,8 @@ def write_survey(path: Path, layers: SurveyLayers, evidence: Iterable[EvidenceTi
 class Survey:
     """A survey's GeoPackage. Each layer is read when first used."""
 
-    def __init__(self, path: StrPath) -> None:
+    def __init__(self, path: StrPath, *, date: datetime.date | None = None) -> None:
+        """`date` stands in for the file's own."""
         self.path = Path(path)
         if not self.path.is_file():
             raise CrackgisError(f"{path} does not exist. Check the path.")
@@ -75,7 +80,13 @@ class Survey:
             )
         if row["format_version"] > schema.FORMAT_VERSION:
             raise CrackgisError(f"{path} was made by a newer crackgis. Upgrade crackgis to open it.")
-        self.run = Run.from_row(row)
+        try:
+            self.run = Run.from_row(row | {"date": date or row["date"]})
+        except CrackgisError as error:
+            raise CrackgisError(
+                f"The date in {path}, {row['date']!r}, is not a date. "
+                "Correct it with `crackgis update --date YYYY-MM-DD`."
+            ) from error
 
     def __repr__(self) -> str:
         return f"Survey({str(self.path)!r})"
@@ -87,6 +98,12 @@ class Survey:
     @cached_property
     def branches(self) -> gpd.GeoDataFrame:
         return read_layer(self.path, "branches")
+
+    @cached_property
+    def portions(self) -> gpd.GeoDataFrame:
+        if "portions" in table_names(self.path):
+            return read_layer(self.path, "portions")
+        return self.branches[[*schema.PORTIONS.fields, "geometry"]].iloc[:0]
 
     @cached_property
     def nodes(self) -> gpd.GeoDataFrame:

@@ -25,8 +25,11 @@ _TOTALS = """
 """
 
 _QUANTITIES = """
-    SELECT distress, severity, total(length_m) FROM branches
-    WHERE distress NOT IN ('alligator', 'block') GROUP BY 1, 2
+    SELECT distress, severity, total(length_m) FROM (
+        SELECT distress, severity, length_m FROM branches
+        WHERE branch_id NOT IN (SELECT branch_id FROM {portions})
+        UNION ALL SELECT distress, severity, length_m FROM {portions}
+    ) WHERE distress NOT IN ('alligator', 'block') GROUP BY 1, 2
     UNION ALL SELECT distress, severity, total(area_m2) FROM patterns GROUP BY 1, 2
 """
 
@@ -148,7 +151,9 @@ def summarise(path: Path, run: Run) -> Summary:
 
 def _condition(database: sqlite3.Connection, length_m: float) -> tuple[dict[str, Any], list[str]]:
     """The fields of a summary that come from distress and sections, and what a reader should know of them."""
-    amounts = {(distress, severity): amount for distress, severity, amount in database.execute(_QUANTITIES)}
+    has_portions = database.execute("SELECT 1 FROM sqlite_master WHERE name = 'portions'").fetchone()
+    query = _QUANTITIES.format(portions="portions" if has_portions else "(SELECT * FROM branches LIMIT 0)")
+    amounts = {(distress, severity): amount for distress, severity, amount in database.execute(query)}
     quantities = {q.field: amounts.get((q.distress, q.severity), 0.0) for q in QUANTITIES}
     sections = dict(database.execute(_SECTIONS, {"outside": OUTSIDE}).fetchone())
     notes = []

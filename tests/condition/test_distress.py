@@ -107,6 +107,8 @@ PARALLEL = [line((1, y), (4, y)) for y in np.linspace(1, 2.2, 6)]
         (90, lattice(0.2, 0.2, 5.8, 5.8, 2.8), {"block_high_m2": 31.36}),
         (7, crazing(shapely.box(0.5, 0.5, 5.5, 5.5), 1, gap=0.2), {"block_low_m2": 25}),
         (7, lattice(-0.5, -0.5, 6.5, 6.5, 1), {"block_low_m2": 36}),
+        (7, lattice(1, 1, 4, 1.18, 0.2, 0.18), {"alligator_medium_m2": 0.54}),
+        (7, lattice(1, 1, 1.6, 1.18, 0.2, 0.18), {"linear_low_m": 1.92}),
         (7, PARALLEL, {"linear_low_m": 18}),
         (7, lattice(1, 1, 2, 2, 1), {"linear_low_m": 4}),
         (7, [line((0, 3), (6, 3)), line((3, 0), (3, 6))], {"linear_low_m": 12}),
@@ -114,6 +116,73 @@ PARALLEL = [line((1, y), (4, y)) for y in np.linspace(1, 2.2, 6)]
 )
 def test_patterns(tmp_path, width, lines, expected):
     assert_amounts(surveyed(tmp_path, (6, 6), {width: lines}), **expected)
+
+
+@pytest.mark.parametrize(
+    ("right", "side", "gaps"),
+    [
+        (4, 1.5, [(1.7, 1, 0.45)]),
+        (4, 1.5, [(2.5, 1.7, 0.45)]),
+        (4, 1, [(1.5, 1, 0.4), (2, 2.5, 0.4), (3.5, 3, 0.4)]),
+        (8.5, 2.5, [(2.2, 1, 0.9), (3.5, 4.7, 0.9), (7.2, 6, 0.5)]),
+    ],
+)
+def test_a_few_long_gaps_do_not_undo_a_block_area(tmp_path, right, side, gaps):
+    missing = shapely.union_all([shapely.Point(x, y).buffer(length / 2) for x, y, length in gaps])
+    lines = shapely.difference(lattice(1, 1, right, right, side), missing)
+    survey = surveyed(tmp_path, (right + 2, right + 2), {14: lines}, gsd_m=0.006)
+    assert_amounts(survey, block_medium_m2=(right - 1) ** 2)
+
+
+def test_cells_that_only_touch_at_their_corners_are_no_block_area(tmp_path):
+    cells = [shapely.box(at, at, at + 0.8, at + 0.8).boundary for at in np.arange(0.5, 4.6, 0.8)]
+    assert_amounts(surveyed(tmp_path, (6, 6), {7: cells}), linear_low_m=6 * 3.2)
+
+
+def test_specks_do_not_enlarge_a_pattern(tmp_path):
+    specks = [line((x, y), (x + 0.07, y)) for x in np.arange(4.2, 5.6, 0.2) for y in np.arange(1, 3, 0.15)]
+    survey = surveyed(tmp_path, (6, 4), {7: [*crazing(PATCH, 0.3), *specks]})
+    assert survey.patterns["area_m2"].tolist() == [approx(6, rel=0.05)]
+
+
+def test_a_few_pieces_run_together_leave_no_hole(tmp_path):
+    lines = shapely.difference(lattice(1, 1, 3, 3, 0.25), shapely.box(1.51, 1.51, 2.24, 2.24))
+    assert surveyed(tmp_path, (4, 4), {7: lines}).patterns["area_m2"].tolist() == [approx(4, rel=0.03)]
+
+
+@pytest.mark.parametrize(
+    ("lines", "along", "across", "portions"),
+    [
+        ([line((1, 1), (6, 1), (6, 4))], 5, 3, 2),
+        ([line((4, 1), (1, 1), (1, 5))], 3, 4, 2),
+        ([line((1, 1), (4, 1), (4, 3), (7, 3))], 6, 2, 3),
+        ([line((1, 1), (6, 1), (6, 5), (1, 5), (1, 1))], 10, 8, None),
+        # Side cracks make three branches of one run, and only the middle one turns.
+        ([line((1, 1), (7, 1), (7, 5)), line((3, 1), (3, 3)), line((7, 4), (5, 4))], 8, 6, 2),
+        # A short jog, and a crack that only slants away.
+        ([line((1, 1), (4, 1), (4, 1.6), (7, 1.6))], 6.6, 0, 0),
+        ([line((1, 1), (6, 1), (6.9, 2.2))], 6.5, 0, 0),
+    ],
+)
+def test_a_crack_that_turns_is_counted_in_portions(tmp_path, lines, along, across, portions):
+    roads = write_features(tmp_path / "roads.gpkg", [line((0, 3), (8, 3))])
+    halves = write_features(tmp_path / "halves.gpkg", [shapely.box(0, 0, 8, 2.5), shapely.box(0, 2.5, 8, 6)])
+    survey = surveyed(tmp_path, (8, 6), {14: lines}, gsd_m=0.006, roads=roads, sections=halves)
+    expected = {"longitudinal_medium_m": along} | ({"transverse_medium_m": across} if across else {})
+    assert_amounts(survey, **expected)
+    assert portions is None or len(survey.portions) == portions
+    assert_amounts(crackgis.update(survey.path), **expected)
+
+
+def test_a_branch_that_turns_stays_whole_and_each_section_gets_its_portion(tmp_path):
+    roads = write_features(tmp_path / "roads.gpkg", [line((0, 3), (8, 3))])
+    halves = write_features(tmp_path / "halves.gpkg", [shapely.box(0, 0, 8, 2), shapely.box(0, 2, 8, 6)])
+    cracks = {14: [line((1, 1), (6, 1), (6, 4))]}
+    survey = surveyed(tmp_path, (8, 6), cracks, gsd_m=0.006, roads=roads, sections=halves)
+    assert survey.branches["distress"].tolist() == ["longitudinal"]
+    assert survey.portions["length_m"].sum() == approx(survey.branches["length_m"].sum())
+    table = survey.sections[["longitudinal_medium_m", "transverse_medium_m"]].to_numpy()
+    assert table == approx(np.array([[5, 1], [0, 2]]), abs=0.03)
 
 
 def test_pieces_over_three_metres_are_not_blocks(tmp_path):
@@ -139,10 +208,9 @@ def test_labels_and_model_agree_on_real_roads(shared, tmp_path, name):
         (table := gpd.clip(each.patterns, labels.footprint)).area.groupby(table["distress"]).sum()
         for each in (labels, found)
     )
-    print(name, "labels", true.round(1).to_dict(), "model", predicted.round(1).to_dict())
+    difference = f"{predicted.sum() / true.sum() - 1:+.0%}"
+    print(name, "labels", true.round(1).to_dict(), "model", predicted.round(1).to_dict(), difference)
     assert predicted["alligator"] == approx(true["alligator"], rel=0.2)
-    if name == "road_72" and "block" in predicted:
-        pytest.xfail("A known miss: the model's graph closes a block area that the labels leave open")
     assert predicted.sum() == approx(true.sum(), rel=0.2)
 
 

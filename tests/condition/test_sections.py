@@ -9,7 +9,7 @@ from rasterio.features import rasterize
 from rasterio.warp import calculate_default_transform
 
 import crackgis
-from crackgis.condition import Layout, quantities
+from crackgis.condition import Classified, Layout, quantities
 from crackgis.raster import Ground
 from crackgis.survey.schema import OUTSIDE
 from tests.condition.drawing import lattice, line, placed, surveyed, write_features, write_mask
@@ -151,13 +151,15 @@ def test_lines_on_shared_edges_count_once(paths):
         [shapely.LineString(path) for path in paths if shapely.LineString(path).is_simple], object
     )
     branches = gpd.GeoDataFrame(
-        {"length_m": shapely.length(lines), "distress": "linear", "severity": "low"},
+        {"length_m": shapely.length(lines), "branch_id": 1, "distress": "linear", "severity": "low"},
         geometry=placed(lines),
         crs=CRS,
     )
     patterns = gpd.GeoDataFrame(columns=["distress", "severity", "area_m2", "geometry"], crs=CRS)
     squares = [shapely.box(x, y, x + 4, y + 4) for x in (-1, 3, 7) for y in (-1, 3, 7)]
-    table = quantities(branches, patterns, placed(np.array(squares)), Ground(CRS, ORIGIN))
+    table = quantities(
+        Classified(branches, branches.iloc[:0], patterns), placed(np.array(squares)), Ground(CRS, ORIGIN)
+    )
     assert table["linear_low_m"].sum() == approx(branches["length_m"].sum(), abs=1e-6)
 
 

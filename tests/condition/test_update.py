@@ -261,6 +261,27 @@ def test_accepting_a_missed_crack_adds_its_faint_line(tmp_path):
     assert updated(path).branches.empty
 
 
+def test_places_that_the_inspector_adds_are_numbered(path, caplog):
+    decide(path, shapely.box(0.2, 5, 0.5, 5.3), "open")
+    add(path, "review", shapely.box(4, 5, 4.5, 5.5), status=["yes"])
+    with pytest.raises(crackgis.CrackgisError, match="A review place that you added has the status 'yes'"):
+        crackgis.update(path)
+    sql(path, "UPDATE review SET status = 'accepted' WHERE status = 'yes'")
+    last = sql(path, "SELECT max(review_id) FROM review")[0][0]
+    survey = crackgis.update(path)
+    assert survey.review["review_id"].tolist()[-2:] == [last, last + 1]
+    assert f"accepted places {last + 1}." in caplog.text
+    assert not survey.needs_update()
+
+
+def test_a_mistyped_date_can_be_corrected(path, cli):
+    sql(path, "UPDATE survey SET date = '14/05/2025'")
+    with pytest.raises(crackgis.CrackgisError, match=r"'14/05/2025', is not a date.*update --date"):
+        crackgis.update(path)
+    cli("update", path, "--date", "2025-05-14")
+    assert crackgis.info(path).date == "2025-05-14"
+
+
 def test_accepting_a_detected_crack_confirms_it(original, path):
     decide(path, shapely.box(0, 2.5, 3, 3.5), "accepted")
     assert gained(updated(path), original) == approx((0, 0, 0))

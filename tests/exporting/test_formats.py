@@ -2,7 +2,9 @@
 
 import csv
 import json
+import shutil
 import sqlite3
+from pathlib import Path
 from xml.etree import ElementTree
 
 import openpyxl
@@ -20,6 +22,7 @@ from crackgis.exporting.short_names import abbreviated, short_names
 from crackgis.exporting.tables import LAYERS
 from crackgis.reporting.units import Units
 from crackgis.survey import schema
+from tests.condition.drawing import line, surveyed
 from tests.reporting.results import NAMES, total
 from tests.scenes import ORIGIN
 
@@ -196,10 +199,23 @@ def test_a_survey_without_cracks_exports(empty_survey, tmp_path, suffix):
     assert (tmp_path / f"out.{suffix}").exists()
 
 
+def test_portions_are_exported_and_an_older_survey_has_none(tmp_path):
+    survey = surveyed(tmp_path, (10, 3), {14: [line((1, 0.5), (5, 0.5), (5, 2.5))]}, gsd_m=0.006)
+    for suffix in ("csv", "parquet", "shp", "geojson"):
+        crackgis.export(survey.path, tmp_path / f"portions.{suffix}", layer="portions")
+        lengths = {
+            row["distress"]: float(row["length_m"])
+            for row in read(tmp_path / f"portions.{suffix}").to_dict("records")
+        }
+        assert lengths == pytest.approx({"longitudinal": 4, "transverse": 2}, rel=0.02)
+    older = shutil.copy(Path(__file__).parents[1] / "formats" / "survey_1.gpkg", tmp_path)
+    assert crackgis.export(older, tmp_path / "older.gdb").layers["portions"] == 0
+
+
 @pytest.mark.parametrize(("result", "kind"), [("road_survey", "survey"), ("road_trend", "trend")])
 def test_every_layer_fits_every_single_layer_format(request, tmp_path, result, kind):
     source = request.getfixturevalue(result)
-    for layer in LAYERS[kind]:
+    for layer in set(LAYERS[kind]) - {"portions"}:  # No crack of the sample turns.
         counts = set()
         suffixes = ["csv", "parquet"]
         if layer not in ("quantities", "survey", "surveys", "history", "members"):

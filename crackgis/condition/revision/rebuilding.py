@@ -30,9 +30,8 @@ def rebuild(
 ) -> Rebuilt:
     reach_m = max(_LEAST_REACH_M, _REACH_PX * gsd_mm / 1000)
     review = file.read(schema.REVIEW)
-    # A place that the inspector added has no id, but its faint line must be told from another's.
-    review["review_id"] = review["review_id"].fillna(-1 - review.index.to_series())
     accepted, rejected = (_projected(decided(review, status), plane) for status in ("accepted", "rejected"))
+    accepted["review_id"] = _number_places(file, review["review_id"], stretches["review_id"])[accepted.index]
     original = shapely.get_coordinates(shapes_of(stretches))
     table = _projected(stretches, plane)
     deleted, table = table[table["state"] == "deleted"], table[table["state"] != "deleted"]
@@ -62,6 +61,18 @@ def rebuild(
         [table[table["source_id"].isin(table.loc[is_changed, "source_id"])], deleted], ignore_index=True
     )
     return Rebuilt(*(_restored(part, original, plane) for part in (branches, edits)))
+
+
+def _number_places(file: Transaction, ids: pd.Series, traced: pd.Series) -> pd.Series:
+    """Places that the inspector added or copied get the next ids, past any that a faint line still has."""
+    is_added = ids.isna() | ids.duplicated()
+    ids = ids.mask(is_added, np.nanmax([0, ids.max(), traced.max()]) + is_added.cumsum())
+    rows = [row for (row,) in file.database.execute("SELECT rowid FROM review ORDER BY rowid")]
+    file.database.executemany(
+        "UPDATE review SET review_id = ?1, priority = coalesce(priority, ?1) WHERE rowid = ?2",
+        [(int(ids[place]), rows[place]) for place in np.flatnonzero(is_added)],
+    )
+    return ids
 
 
 def _projected(table: pd.DataFrame, plane: Plane) -> pd.DataFrame:

@@ -1,7 +1,6 @@
 """`update`: bring everything in a survey's file into line with an inspector's edits and decisions."""
 
 import datetime
-from dataclasses import replace
 from typing import Unpack
 
 import geopandas as gpd
@@ -39,8 +38,8 @@ def update(
     """Rebuild topology, measures, patterns and sections in place. Options not given stay as they were."""
     if unknown := options.keys() - LayoutOptions.__annotations__.keys():
         raise TypeError(f"Unknown options: {', '.join(sorted(unknown))}")
-    survey = Survey(path)
-    run = replace(survey.run, date=as_date(date) or survey.run.date)
+    survey = Survey(path, date=as_date(date))
+    run = survey.run
     footprint, crs, plane = survey.footprint.union_all(), survey.footprint.crs, Plane(survey.ground)
     with transaction(survey.path) as file:
         _check_layers(file, survey, footprint)
@@ -113,6 +112,8 @@ def _write(file: Transaction, layers: SurveyLayers, edits: pd.DataFrame, own: di
         file.replace(layer, _from_one(_with_own_columns(file, layer, table)), crs_id)
     if layers.roads is not None:
         file.replace(schema.ROADS, _from_one(layers.roads), crs_id)
+    if layers.portions is not None:
+        file.replace(schema.PORTIONS, _from_one(layers.portions), crs_id)
     if len(edits) or file.has(schema.EDITS):
         file.replace(schema.EDITS, _from_one(edits), crs_id, own)
     file.database.execute("UPDATE survey SET date = :date, settings = :settings", layers.run.as_row())

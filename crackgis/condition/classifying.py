@@ -1,0 +1,103 @@
+"""Each branch's distress and severity, and the patterns and portions that go with them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from shapely.ops import substring
+
+from crackgis.condition.axis import Axis
+from crackgis.condition.direction import directions, runs_of
+from crackgis.condition.layout import Layout
+from crackgis.condition.patterns import find_patterns
+from crackgis.condition.plane import Lines, Plane, PointIndex, Points
+from crackgis.condition.roads import reach_m
+from crackgis.condition.turns import portions_of
+from crackgis.survey.schema import SEVERITIES
+
+_CHORD_M = 0.15
+
+
+class Classified(NamedTuple):
+    branches: gpd.GeoDataFrame
+    portions: gpd.GeoDataFrame
+    patterns: gpd.GeoDataFrame
+
+
+def classified(
+    branches: gpd.GeoDataFrame, lines: Lines, footprint: shapely.Geometry, layout: Layout, plane: Plane
+) -> Classified:
+    standard, chords = layout.standard, lines.chords(_CHORD_M)
+    measures = branches[["length_m", "width_mean_mm", "width_error_mm", "width_resolved"]].astype(float)
+    crack = branches["crack_id"].to_numpy(np.intp)
+    measures["crack_m"] = crack_m = np.bincount(crack, measures["length_m"])[crack]
+    patterns, pattern = find_patterns(lines, chords, measures, footprint, standard)
+    by_width = standard.severities(
+        measures["width_mean_mm"], measures["width_error_mm"], measures["width_resolved"] > 0
+    )
+    severity = np.where(pattern < 0, by_width, np.append(patterns["severity"].to_numpy(np.intp), 0)[pattern])
+    distress = np.append(patterns["distress"].to_numpy(object), "short")[pattern]
+    is_linear = (pattern < 0) & (crack_m >= standard.shortest_m)
+    portions = pd.DataFrame(columns=["line", "start_m", "stop_m", "distress"])
+    if is_linear.any():
+        chords, axis_at = chords.of_lines(is_linear), _axis(footprint, layout, plane)
+        runs = runs_of(lines, branches[["from_node", "to_node"]].to_numpy(np.intp).ravel(), is_linear)
+        portions = portions_of(lines, runs, directions(chords, axis_at(chords.middle), runs), axis_at)
+        distress[portions["line"]] = portions["distress"]
+        portions = portions[portions["line"].duplicated(keep=False)].sort_values(["line", "start_m"])
+        totals = (
+            (portions["stop_m"] - portions["start_m"]).groupby([portions["line"], portions["distress"]]).sum()
+        )
+        for line, direction in totals.sort_values(kind="stable").index:
+            distress[line] = direction  # the last to be assigned is the longer
+
+    names = np.array(SEVERITIES, object)
+    branches = branches.assign(distress=distress, severity=names[severity])
+    areas = plane.unproject(patterns.pop("geometry").to_numpy(object))
+    patterns = patterns.assign(
+        pattern_id=np.arange(len(patterns)) + 1,
+        severity=names[patterns["severity"].to_numpy(np.intp)],
+        area_m2=plane.ground.areas_m2(areas),
+    )
+    return Classified(
+        branches,
+        _portion_layer(portions, branches, plane),
+        gpd.GeoDataFrame(patterns, geometry=areas, crs=branches.crs),
+    )
+
+
+def _portion_layer(portions: pd.DataFrame, branches: gpd.GeoDataFrame, plane: Plane) -> gpd.GeoDataFrame:
+    whole = branches.iloc[portions["line"].to_numpy(np.intp)].reset_index(drop=True)
+    shapes = plane.project(whole.geometry.to_numpy())
+    parts = np.array(list(map(substring, shapes, portions["start_m"], portions["stop_m"])), object)
+    table = whole[["branch_id", "severity"]].assign(
+        distress=portions["distress"].to_numpy(),
+        length_m=whole["length_m"] * shapely.length(parts) / shapely.length(shapes),
+    )
+    return gpd.GeoDataFrame(table, geometry=plane.unproject(parts), crs=branches.crs)
+
+
+def _axis(footprint: shapely.Geometry, layout: Layout, plane: Plane) -> Callable[[Points], Points]:
+    """The road's direction at any points: from the roads, or else the shape of a section or footprint."""
+    if layout.roads is not None:
+        roads = layout.roads.assign(reach_m=reach_m(layout.roads["width_m"]))
+        near = plane.unproject(footprint.envelope.buffer(roads["reach_m"].max()))
+        roads = roads.clip(near).explode()
+        roads = roads[roads.geom_type == "LineString"]
+        return Axis.of_roads(plane.project(roads.geometry.to_numpy()), roads["reach_m"].to_numpy()).at
+    overall = Axis.of_outline(footprint)
+    sections = [] if layout.sections is None else plane.project(layout.sections.geometry.to_numpy())
+    own_axes = [(section, Axis.of_outline(section)) for section in sections if section.intersects(footprint)]
+
+    def at(points: Points) -> Points:
+        headings, index = overall.at(points), PointIndex(points)
+        for section, axis in own_axes:
+            inside = index.within(section)
+            own = axis.at(points[inside])
+            headings[inside] = np.where(own == 0, headings[inside], own)
+        return headings
+
+    return at
