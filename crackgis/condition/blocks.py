@@ -42,7 +42,9 @@ def blocks_in(
     enclosure = np.bincount(owner, clearance.take(edge) <= _ON_CRACK, len(table)) / outline
     is_block = enclosure >= _ENCLOSURE[0]
     covered = np.append(False, is_block).take(numbers)
-    sharing = np.bincount(owner, shrunk(grown(covered, 2.3), 4.5).take(edge), len(table)) / outline
+    # Closing the cracks between blocks leaves only the outside of the pattern near other ground.
+    is_shared = shrunk(grown(covered, 2.3), 4.5)
+    sharing = np.bincount(owner, is_shared.take(edge), len(table)) / outline
     table["proof"] *= np.interp(enclosure, _ENCLOSURE, (0, 1)) * np.interp(sharing, _SHARING, (0, 1))
     return table[is_block], covered
 

@@ -3,7 +3,7 @@
 Ground is shattered where a disc 0.3 m across does not fit at all, or fits only in a small piece.
 """
 
-from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import cv2
@@ -27,12 +27,14 @@ from crackgis.condition.plane import PointIndex, Points, Shapes, as_points, as_x
 from crackgis.condition.standards import Standard
 
 _TILE_PX = 768
+_THREADS = 2  # About half of the work holds the interpreter.
 _FEWEST_POINTS = 30
 _SLACK = 1.25
 """Gaps run pieces together, so alligator cracking may hold some that are this much over the limit."""
 _NARROWEST_RADIUS = 4.5
-_CRUSHED_RADIUS = 3.7
 _VOTE_PX = 35
+_OUT_TO_CRACK = 2.9
+"""From where the tight disc's centre can be, out to the cracks."""
 
 
 class BrokenGround(NamedTuple):
@@ -51,39 +53,40 @@ class BrokenGround(NamedTuple):
 
 def broken_ground(points: Points, footprint: shapely.Geometry, standard: Standard) -> BrokenGround:
     """From points along the cracks, at most a pixel apart."""
-    nothing = np.empty(0, PIECE)
-    tiles = [BrokenGround(np.empty(0, object), np.empty(0, object), *[nothing] * 4)]
-    for corner, cracks, core in _pictures(points, standard):
-        tiles.append(_in_tile(corner, cracks, core, footprint, standard))
-    alligator, block, *pieces = (np.concatenate(parts) for parts in zip(*tiles, strict=True))
-    return BrokenGround(joined(alligator), joined(block), *pieces)
-
-
-def _pictures(
-    points: Points, standard: Standard
-) -> Iterator[tuple[complex, NDArray[np.uint8], NDArray[np.intp]]]:
-    """For each tile with cracks: its first pixel, a picture that is 0 on them, and its core's bounds."""
-    index = PointIndex(points)
-    pixels = np.rint(as_xy(index.points) / PIXEL_M).astype(np.intp)
-    if not len(pixels):
-        return
+    nothing = BrokenGround(np.empty(0, object), np.empty(0, object), *[np.empty(0, PIECE)] * 4)
+    if not len(points):
+        return nothing
+    index, pixels = PointIndex(points), np.rint(as_xy(points) / PIXEL_M).astype(np.int32)
     halo = int(1.5 * standard.block_piece_m / PIXEL_M)
     margin = int(standard.alligator_piece_m / PIXEL_M) + 4
     origin = np.array([pixels[:, 0].min(), pixels[:, 1].min()]) - margin
-    for tile in pd.unique(as_points((pixels - origin) // _TILE_PX)):
-        start = origin + np.array([tile.real, tile.imag], np.intp) * _TILE_PX
-        near = pixels[index.near(np.append(start - halo, start + _TILE_PX + halo) * PIXEL_M)[1]]
+
+    def in_tile(start: NDArray[np.intp]) -> BrokenGround:
+        near = index.near(np.append(start - halo, start + _TILE_PX + halo) * PIXEL_M)[1]
         if len(near) < _FEWEST_POINTS:
-            continue
-        columns, rows = near.T
-        corner = np.array([columns.min(), rows.min()]) - margin
-        columns, rows = columns - corner[0], rows - corner[1]
-        picture = np.ones((rows.max() + margin + 1, columns.max() + margin + 1), np.uint8)
-        picture[rows, columns] = 0
-        yield complex(*corner), picture, np.append(start - corner, start - corner + _TILE_PX).clip(0)
+            return nothing
+        corner, picture = _picture(*pixels.take(near, axis=0).T.copy(), margin=margin)
+        core = np.append(start - corner, start - corner + _TILE_PX).clip(0)
+        return _in_picture(complex(*corner), picture, core, footprint, standard)
+
+    starts = origin + as_xy(pd.unique(as_points((pixels - origin) // _TILE_PX))).astype(np.intp) * _TILE_PX
+    with ThreadPoolExecutor(_THREADS) as pool:
+        alligator, block, *pieces = map(np.concatenate, zip(*pool.map(in_tile, starts), strict=True))
+    return BrokenGround(joined(alligator), joined(block), *pieces)
 
 
-def _in_tile(
+def _picture(
+    columns: NDArray[np.int32], rows: NDArray[np.int32], margin: int
+) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
+    """Its first pixel, and a picture that is 0 on the cracks."""
+    corner = np.array([columns.min(), rows.min()]) - margin
+    columns, rows = columns - corner[0], rows - corner[1]
+    picture = np.ones((rows.max() + margin + 1, columns.max() + margin + 1), np.uint8)
+    picture.put(rows * picture.shape[1] + columns, 0)
+    return corner, picture
+
+
+def _in_picture(
     corner: complex,
     picture: NDArray[np.uint8],
     core: NDArray[np.intp],
@@ -131,12 +134,12 @@ def _opened(mask: Mask) -> Mask:
 def _strips(tight: Pieces, wider: Mask, longest: float) -> Mask:
     """Small closed pieces are broken ground however narrow a row they make."""
     rest = tight.contours.select((tight.table["side"] <= longest) & tight.contours.keep_within(~wider))
-    return grown(painted(rest.each(), wider.shape), 2.9)
+    return grown(painted(rest.each(), wider.shape), _OUT_TO_CRACK)
 
 
 def _crushed_cells(picture: NDArray[np.uint8], is_tight: Mask, small: float) -> NDArray[np.void]:
     """The cells in and around patches where not even the smallest disc fits."""
-    crushed = shrunk(~is_tight, _CRUSHED_RADIUS)
+    crushed = shrunk(~is_tight, _NARROWEST_RADIUS)
     if not crushed.any():
         return np.empty(0, PIECE)
     cells = cells_in(picture.view(bool), 2 * small)

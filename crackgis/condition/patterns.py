@@ -36,7 +36,10 @@ def find_patterns(
     # Both patterns are of interconnected cracks. Loose specks also come and go from one flight to the next.
     points, line = lines.stations(PIXEL_M)
     broken = broken_ground(points[(branches["crack_m"].to_numpy() >= _SPECK_M)[line]], footprint, standard)
-    block = _networks("block", broken.block, footprint, broken.blocks)
+    # Most candidates are lone pieces, which need not go through the overlays.
+    holder, _ = PointIndex(broken.blocks["middle"]).pairs(broken.block)
+    several = np.bincount(holder, minlength=len(broken.block)) >= _FEWEST_PIECES
+    block = _networks("block", broken.block[several], footprint, broken.blocks)
     candidates = without(broken.alligator, block["geometry"].to_numpy(object))
     alligator = _networks("alligator", candidates, footprint, broken.loose, broken.tight, broken.closed)
     table = pd.concat([alligator, block], ignore_index=True)
@@ -73,7 +76,8 @@ def _networks(
         areas[number] = np.bincount(owner, pieces["proof"] * pieces["area"], len(polygons))
         sides[number] = _medians(pieces["side"], owner, len(polygons))
     side, count, filled = np.choose(counts.argmax(axis=0), sides), counts.max(axis=0), areas.max(axis=0)
-    side = np.where(np.isnan(side), _medians(side, whole, len(portions))[whole], side)
+    has_side = ~np.isnan(side)
+    side = np.where(has_side, side, _medians(side[has_side], whole[has_side], len(portions))[whole])
     area = shapely.area(polygons)
     count, filled_share = np.bincount(whole, count), np.bincount(whole, filled) / np.bincount(whole, area)
     if distress == "block":
@@ -85,7 +89,10 @@ def _networks(
 
 
 def _medians(values: NDArray[np.float64], group: NDArray[np.intp], count: int) -> NDArray[np.float64]:
-    return pd.Series(values).groupby(group).median().reindex(range(count)).to_numpy()
+    """NaN for a group with no values. The values are not negative."""
+    sizes, step = np.bincount(group, minlength=count), values.max(initial=0) + 1
+    ranked = np.append(np.sort(group * step + values) % step, np.nan)
+    return ranked[np.where(sizes, np.cumsum(sizes) - (sizes + 1) // 2, -1)]
 
 
 def _portions(polygon: shapely.Polygon) -> list[shapely.Polygon]:

@@ -55,7 +55,7 @@ def _fitted(text: bytes) -> str:
 def _write(path: Path | io.BytesIO, tables: Tables, name: str, frame: pd.DataFrame, **options: Any) -> None:
     if isinstance(frame, gpd.GeoDataFrame):
         # An empty layer has no features to tell its type by.
-        options["geometry_type"] = pyogrio.read_info(tables.result.path, name)["geometry_type"]
+        options["geometry_type"] = tables.geometry_type(name)
     target = vector_path(path) if isinstance(path, Path) else path
     try:
         pyogrio.write_dataframe(frame, target, layer=name, **options)

@@ -13,7 +13,6 @@ from typing import Any
 import geopandas as gpd
 import pandas as pd
 import psycopg
-import pyogrio
 import pyproj
 import shapely
 from psycopg.sql import SQL, Identifier, Literal
@@ -51,7 +50,7 @@ def load(address: Address, schema: str, tables: Tables, crs: pyproj.CRS | None) 
         for name, frame in tables.each():
             geometry_type = None
             if isinstance(frame, gpd.GeoDataFrame):
-                geometry_type = pyogrio.read_info(result.path, name)["geometry_type"].replace(" ", "")
+                geometry_type = tables.geometry_type(name).replace(" ", "")
             table = f"trend_{name}" if isinstance(result, Trend) else name
             database.replace_rows(table, dataset, reprojected(frame, stored), geometry_type, srid)
     replaced = ", in place of its earlier load" if again else ""

@@ -7,6 +7,7 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyogrio
 import pyproj
 
 from crackgis.change import Trend
@@ -16,6 +17,7 @@ from crackgis.progress import Progress
 from crackgis.reporting.units import Units
 from crackgis.survey import Survey
 from crackgis.survey.geopackage import read_layer
+from crackgis.survey.schema import PORTIONS
 
 WGS84 = pyproj.CRS.from_epsg(4326)
 
@@ -40,6 +42,10 @@ class Tables:
     progress: Progress
     pid: str | None = None
     notes: list[str] = field(default_factory=list)
+
+    def geometry_type(self, name: str) -> str:
+        stored = dict(pyogrio.list_layers(self.result.path).tolist())
+        return ({PORTIONS.name: PORTIONS.geometry_type} | stored)[name]
 
     def each(self) -> Iterator[tuple[str, pd.DataFrame]]:
         """The layers in turn, reporting progress by rows."""
@@ -109,7 +115,7 @@ def for_xml(frame: pd.DataFrame) -> pd.DataFrame:
 def _read(result: Survey | Trend, name: str, units: Units) -> pd.DataFrame:
     if name == "quantities":
         return quantities(result, units)
-    if isinstance(result, Survey) and name == "portions":  # which the first surveys do not have
+    if isinstance(result, Survey) and name == "portions":  # A survey from an earlier release lacks it.
         return result.portions
     frame = read_layer(result.path, name, use_arrow=True, arrow_to_pandas_kwargs={"types_mapper": _nullable})
     if isinstance(result, Survey) and name == "survey":

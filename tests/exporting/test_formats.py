@@ -203,10 +203,7 @@ def test_portions_are_exported_and_an_older_survey_has_none(tmp_path):
     survey = surveyed(tmp_path, (10, 3), {14: [line((1, 0.5), (5, 0.5), (5, 2.5))]}, gsd_m=0.006)
     for suffix in ("csv", "parquet", "shp", "geojson"):
         crackgis.export(survey.path, tmp_path / f"portions.{suffix}", layer="portions")
-        lengths = {
-            row["distress"]: float(row["length_m"])
-            for row in read(tmp_path / f"portions.{suffix}").to_dict("records")
-        }
+        lengths = {row["distress"]: float(row["length_m"]) for row in read(tmp_path / f"portions.{suffix}")}
         assert lengths == pytest.approx({"longitudinal": 4, "transverse": 2}, rel=0.02)
     older = shutil.copy(Path(__file__).parents[1] / "formats" / "survey_1.gpkg", tmp_path)
     assert crackgis.export(older, tmp_path / "older.gdb").layers["portions"] == 0
