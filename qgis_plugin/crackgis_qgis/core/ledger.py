@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
 from pathlib import Path
 
 from qgis.core import QgsFeature, QgsFeatureRequest, QgsGeometry, QgsVectorLayer
@@ -55,16 +54,9 @@ class Ledger:
         finally:
             self._keep(self._journal)
 
-    def copy_to(self, path: Path) -> Result:
-        """A copy of the survey, which takes over the edits that could not be saved."""
-        if path.exists():
-            raise PluginError(f"{path.name} already exists. Choose another name.")
-        if not os.access(path.parent, os.W_OK):
-            raise PluginError(f"Cannot write in {path.parent}. Choose another folder.")
-        query(self.survey.path, "VACUUM INTO ?", str(path))
-        copied = Result.at(path)
-        self._keep(_journal_of(copied.path))
-        return copied
+    def hand_over(self, copy: Path) -> None:
+        """A copy of the survey takes over the edits that could not be saved."""
+        self._keep(_journal_of(copy))
 
     def close(self) -> None:
         self._layers.clear()

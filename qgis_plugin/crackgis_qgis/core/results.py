@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import os
 import sqlite3
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +14,8 @@ from urllib.parse import quote
 
 from qgis.core import QgsLayerTreeLayer, QgsProject, QgsProviderRegistry, QgsRasterLayer, QgsVectorLayer
 
-from .errors import PluginError
+from .child import Watcher
+from .errors import Cancelled, PluginError
 from .inputs import file_of
 
 SURVEY, TREND = "survey", "trend"
@@ -33,6 +36,7 @@ _LAYERS = {
 _TABLE_OF_KIND = {"survey": SURVEY, "surveys": TREND}
 _KIND_PROPERTY = "crackgis/kind"
 _SECONDS_TO_WAIT_FOR_A_LOCK = 0.1
+_STEPS_BETWEEN_CHECKS = 10_000
 
 
 @dataclass(frozen=True)
@@ -92,7 +96,7 @@ class Result:
         if self.kind == TREND:
             first = self._surveys()[0]
             return first.imagery() if first else []
-        rasters = self._rasters()
+        rasters = set(self._rasters())
         return [layer for layer, path in _project_files().items() if path in rasters]
 
     def orthos(self) -> list[Path]:
@@ -104,15 +108,10 @@ class Result:
         each = [survey._rasters() if survey and survey._is_plain() else [] for survey in self._surveys()]
         return [rasters[0] for rasters in each] if all(len(rasters) == 1 for rasters in each) else []
 
-    def load_imagery(self) -> None:
-        """Put a survey's orthomosaic under the other layers, if it is still where it was."""
-        project, loaded = QgsProject.instance(), set(map(file_of, self.imagery()))
-        for path in self._sources():
-            if path.is_file() and path not in loaded:
-                layer = project.addMapLayer(QgsRasterLayer(str(path), path.stem), addToLegend=False)
-                if layer is not None:
-                    root = project.layerTreeRoot()
-                    root.insertLayer(len(root.findGroups()), layer).setExpanded(False)
+    def missing_imagery(self) -> list[Path]:
+        """The files of a survey's orthomosaic that are still where they were, and not in the project."""
+        loaded = set(_project_files().values())
+        return [path for path in self._sources() if path not in loaded and path.is_file()]
 
     def set_drawn(self, drawn: bool) -> None:
         root = QgsProject.instance().layerTreeRoot()
@@ -123,10 +122,10 @@ class Result:
 
     def uncover_imagery(self) -> None:
         """Switch off the rasters that hide this result's own, so that nobody judges the wrong flight."""
-        own = self.imagery()
+        own = {layer.id() for layer in self.imagery()}
         covering: list[QgsLayerTreeLayer] = []
         for node in QgsProject.instance().layerTreeRoot().findLayers():
-            if node.layer() in own:
+            if node.layerId() in own:
                 node.setItemVisibilityCheckedParentRecursive(True)
                 while covering:
                     covering.pop().setItemVisibilityChecked(False)
@@ -144,6 +143,21 @@ class Result:
             layer.updateFields()
             layer.updateExtents()
             layer.triggerRepaint()
+
+    def copy_to(self, path: Path, watcher: Watcher) -> Result:
+        """For a background task. No part of a copy is left if it fails or is cancelled."""
+        if path.exists():
+            raise PluginError(f"{path.name} already exists. Choose another name.")
+        if not os.access(path.parent, os.W_OK):
+            raise PluginError(f"Cannot write in {path.parent}. Choose another folder.")
+        try:
+            query(self.path, "VACUUM INTO ?", str(path), stop=watcher.is_cancelled)
+            if watcher.is_cancelled():
+                raise Cancelled
+        except (PluginError, Cancelled):
+            path.unlink(missing_ok=True)
+            raise
+        return Result.at(path)
 
     def run(self) -> dict[str, Any]:
         """How a survey was made."""
@@ -189,15 +203,22 @@ def loaded_results(kind: str | None = None) -> list[Result]:
     return sorted(results, key=lambda result: result.path)
 
 
-def query(path: Path, statement: str, *values: object) -> list[dict[str, Any]]:
+def query(
+    path: Path, statement: str, *values: object, stop: Callable[[], bool] | None = None
+) -> list[dict[str, Any]]:
     """Rows without geometry. Unlike QGIS, this gives up at once on a locked file."""
     try:
         # Not `as_uri`: on a Windows network drive that names a server, which SQLite refuses.
         address = f"file:{quote(bytes(path), safe='')}?mode=rw"
         with closing(sqlite3.connect(address, uri=True, timeout=_SECONDS_TO_WAIT_FOR_A_LOCK)) as database:
             database.row_factory = sqlite3.Row
+            database.set_progress_handler(stop, _STEPS_BETWEEN_CHECKS)
             return [dict(row) for row in database.execute(statement, values)]
     except sqlite3.Error as error:
+        if "interrupted" in str(error):
+            raise Cancelled from error
+        if "is full" in str(error):
+            raise PluginError("The disk is full. Make room, or choose another.") from error
         if "locked" in str(error):
             raise PluginError(f"{path.name} is locked by another program. Close it there.") from error
         if "readonly" in str(error):

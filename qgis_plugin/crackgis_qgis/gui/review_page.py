@@ -83,7 +83,7 @@ class ReviewPage(Page):
         self.places = QListWidget()
         self.places.setFixedHeight(6 * self.fontMetrics().height())
         self.problem = Notice()
-        self.copy_button = button("Carry on in a copy…", self._ask_for_copy)
+        self.copy_button = self.action("Carry on in a copy…", self._ask_for_copy)
         self.copy_button.hide()
         self.update_button = self.action("Update the totals", self._update)
 
@@ -139,8 +139,20 @@ class ReviewPage(Page):
         self.draw_tool.deleteLater()
 
     def carry_on_in(self, path: Path) -> None:
-        with self.explaining():
-            self.workspace.open(self.workspace.ledger(self.survey.required()).copy_to(path).path)
+        """Answers given while the copy is made go into it too."""
+        survey = self.survey.required()
+        ledger = self.workspace.ledger(survey)
+        if ledger.is_held:
+            raise PluginError(f"{survey.path.name} is being updated. Try again when that has finished.")
+        ledger.is_held = True
+
+        def done(copy: Result) -> None:
+            self._step(lambda queue: None)
+            ledger.hand_over(copy.path)
+            self.workspace.open(copy.path)
+
+        task = self.start("Copying the survey", lambda watcher: survey.copy_to(path, watcher), done)
+        task.ended.connect(lambda: self.workspace.release([survey], []))
 
     def _open_queue(self) -> None:
         self.hide_button.setChecked(False)

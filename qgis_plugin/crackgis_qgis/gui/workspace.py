@@ -13,6 +13,7 @@ from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 from ..core.errors import PluginError
 from ..core.ledger import Ledger
 from ..core.results import SURVEY, Result, loaded_results
+from .imagery import ImageryLoader
 
 
 class Workspace(QObject):
@@ -28,6 +29,8 @@ class Workspace(QObject):
     def __init__(self, iface: QgisInterface, parent: QObject) -> None:
         super().__init__(parent)
         self.canvas, self._bridge = iface.mapCanvas(), iface.layerTreeCanvasBridge()
+        self.imagery = ImageryLoader(self)
+        QgsProject.instance().cleared.connect(self.imagery.stop)
         self._ledgers: dict[Result, Ledger] = {}
         self._watched: set[str] = set()
         # Layers come and go one by one, and the tabs need to hear only of the end state.
@@ -43,7 +46,7 @@ class Workspace(QObject):
         result.set_drawn(False)
         if show or loaded_results() == [result]:
             if result.kind == SURVEY:
-                result.load_imagery()
+                self.imagery.add(result.missing_imagery(), result.path.stem)
             self.show_only(result)
             # For a project's first layers, QGIS would set the CRS and the view a moment after we had.
             self._bridge.setCanvasLayers()
@@ -111,6 +114,8 @@ class Workspace(QObject):
     def shut_down(self) -> None:
         QgsProject.instance().layersAdded.disconnect(self._settle)
         QgsProject.instance().layersRemoved.disconnect(self._settle)
+        QgsProject.instance().cleared.disconnect(self.imagery.stop)
+        self.imagery.stop()
         self._settled.stop()
         for layer in filter(None, map(QgsProject.instance().mapLayer, self._watched)):
             layer.afterCommitChanges.disconnect(self._note_edit)

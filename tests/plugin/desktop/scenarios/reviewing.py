@@ -1,7 +1,11 @@
+import json
+import shutil
+import sqlite3
 import subprocess
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from desk import assert_readable, assert_says, pause, rows, text_of, wait_until
+from osgeo import gdal
 from qgis.core import QgsCoordinateReferenceSystem, QgsPointXY, QgsProject, QgsRectangle, QgsRenderContext
 from qgis.PyQt.QtCore import QCoreApplication, QEvent, Qt
 from qgis.PyQt.QtGui import QKeyEvent
@@ -190,11 +194,37 @@ def test_a_read_only_survey_carries_on_in_a_copy(desk):
     assert_says(page.problem, "2025.gpkg is read-only", "Nothing is lost")
     assert page.copy_button.isVisible()
     page.carry_on_in(desk.folder / "copy.gpkg")
+    page.cancel()
+    desk.finish(page)
+    assert not (desk.folder / "copy.gpkg").exists()
+    assert_says(page.problem, "Nothing is lost")
+
+    page.carry_on_in(desk.folder / "copy.gpkg")
+    assert page.task is not None
     desk.press("n")
-    assert statuses(desk.folder / "copy.gpkg", 4) == ["rejected", "accepted", "rejected", "open"], text_of(
-        page.problem
-    )
+    desk.finish(page)
+    desk.press("y")
+    answers = ["rejected", "accepted", "rejected", "accepted", "open"]
+    assert statuses(desk.folder / "copy.gpkg", 5) == answers, text_of(page.problem)
     assert statuses(path, 2) == ["open", "open"]
+
+
+def test_a_survey_of_many_tiles_opens_before_they_are_all_added(desk):
+    path, tiles = desk.copy("2025.gpkg"), [str(desk.folder / f"{number}.tif") for number in range(60)]
+    gdal.Translate(tiles[0], str(desk.copy("road_2025.tif")), srcWin=[0, 0, 64, 64])
+    for tile in tiles[1:]:
+        shutil.copy(tiles[0], tile)
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute(
+            "UPDATE survey SET settings = json_set(settings, '$.inputs', json(?))", [json.dumps(tiles)]
+        )
+    workspace = desk.panel.workspace
+    workspace.open(path)
+    assert workspace.imagery.waiting
+    workspace.open(path)
+    wait_until(lambda: not workspace.imagery.waiting)
+    drawn = [layer.source() for layer in desk.drawn_layers()]
+    assert drawn[-60:] == tiles and len(set(drawn)) == len(drawn)
 
 
 def test_edits_with_qgiss_own_tools_are_noticed(desk):
