@@ -16,7 +16,10 @@ _SHARE_NEAR_A_CRACK = 0.6
 _SHARE_NEAR_A_LOOKALIKE = 0.6
 """Of the crops that are not aimed at a crack."""
 _SHARE_NOT_RESAMPLED = 0.35
-_LARGEST_SCALE = 1.5
+_SMALLEST_SCALE, _LARGEST_SCALE = 0.25, 1.5
+_SHARE_SOFT = 0.12
+_SOFT_SCALES = (1.5, 3.5)
+"""An orthomosaic is often exported at a finer pixel than its camera resolved."""
 _NARROWEST_LABEL_PX = 4.0
 
 
@@ -50,6 +53,9 @@ class CropSource:
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
 
+    def prepare(self) -> None:
+        _ = self._targets, self._background
+
     @cached_property
     def _centreline(self) -> np.ndarray:
         """Rows and columns."""
@@ -76,7 +82,7 @@ class CropSource:
         if not len(self._centreline):
             return 0.5
         label_width = self.sample.crack.sum() / len(self._centreline)
-        return float(np.clip(_NARROWEST_LABEL_PX / label_width, 0.25, 0.7))
+        return float(np.clip(_NARROWEST_LABEL_PX / label_width, _SMALLEST_SCALE, 0.7))
 
     @cached_property
     def _background(self) -> np.ndarray:
@@ -93,7 +99,7 @@ class CropSource:
         if random.random() < _SHARE_NOT_RESAMPLED:
             scale, angle = 1.0, int(random.integers(4)) * math.pi / 2
         else:
-            smallest, largest = (1, 1) if keeps_scale else (self._smallest_scale, _LARGEST_SCALE)
+            smallest, largest = (1, 1) if keeps_scale else self._scales(random)
             scale = math.exp(random.uniform(math.log(smallest), math.log(largest)))
             angle = random.uniform(0, 2 * math.pi)
         cos, sin = math.cos(angle), math.sin(angle)
@@ -111,6 +117,12 @@ class CropSource:
         if self.sample.teaching is not None:
             skeleton = (skeleton + _warped(self.sample.teaching.skeleton, turn, origin, size) / 255) / 2
         return Crop(image.astype(np.float32), mask / 255, skeleton, labelled / 255)
+
+    def _scales(self, random: np.random.Generator) -> tuple[float, float]:
+        is_close_up = self._smallest_scale <= _SMALLEST_SCALE
+        if random.random() < _SHARE_SOFT and not is_close_up:
+            return _SOFT_SCALES
+        return self._smallest_scale, _LARGEST_SCALE
 
     def _centre(self, span: float, random: np.random.Generator) -> np.ndarray:
         """A whole pixel, as (x, y), around which a crop `span` wide lies mostly inside the image."""

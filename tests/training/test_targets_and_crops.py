@@ -113,3 +113,15 @@ def test_sets_are_drawn_by_equation_25_and_their_weights():
         [filled(0, 16, 1), filled(UNLABELLED, 1, 2)], regime, TrainingSettings(drawing=0), seed=0
     )
     assert next(iter(crops)).targets[:, 2].mean() == pytest.approx(4 / 6, abs=0.03)
+
+
+def test_a_deepened_crack_is_masked_where_it_is_dark_and_not_across_the_brush():
+    image, mask = cracked_photo(0)
+    brush = cv2.dilate(mask, np.ones((9, 9), np.uint8)) // 255
+    source, pen = CropSource(Sample("photo", image, brush)), Pen(192, np.random.default_rng(0))
+    for _ in range(10):
+        crop = source.cut(192, pen.random, keeps_scale=True)
+        brushed = crop.mask > 0.5
+        synthetic.deepen(crop, pen)
+        opening = crop.mask > 0.5
+        assert crop.image[opening].mean() < crop.image[brushed & ~opening].mean() - 20

@@ -12,13 +12,13 @@ def augmented(cut: Callable[[], Crop], pen: Pen, drawing: float = 1.0) -> Crop:
     """A crop from `cut`, with an 8-bit image. `drawing` scales how often anything is drawn on it."""
     is_synthetic = pen.chance(0.03 * drawing)
     crop = synthetic.pavement(pen) if is_synthetic else cut()
-    if pen.chance(0.025 * drawing):
-        synthetic.open_wide(crop, pen)
-    if pen.chance(0.7 if is_synthetic else drawing * (0.03 if crop.mask.any() else 0.15)):
+    if pen.chance(0.14 * drawing):
+        synthetic.deepen(crop, pen)
+    if pen.chance(0.7 if is_synthetic else drawing * (0.03 if crop.mask.any() else 0.3)):
         synthetic.crack(crop, pen)
     if pen.chance(0.08 * drawing):
         _splice(crop, cut(), pen)
-    if pen.chance(0.3 * drawing):
+    if pen.chance(0.35 * drawing):
         objects, shares = zip(*distractors.OBJECT_SHARES.items(), strict=True)
         objects[pen.random.choice(len(objects), p=shares)](crop, pen)
     if pen.chance(0.2 * drawing):

@@ -1,5 +1,8 @@
 """Synthetic things that lie on or over a road and are not cracks. The labelled sets have few of them."""
 
+import math
+from string import ascii_uppercase, digits
+
 import cv2
 import numpy as np
 
@@ -46,6 +49,27 @@ def sawn_joint(crop: Crop, pen: Pen) -> None:
         crop.image *= (1 + pen.between(-0.2, 0.2) * inside(across))[..., None]
     darkness = pen.between(0.25, 0.85) * (1 + pen.between(0, 0.15) * pen.noise(2))
     crop.tint(alpha * np.clip(darkness, 0, 1), pen.colour(5, 35))
+
+
+def seam(crop: Crop, pen: Pen) -> None:
+    """A straight line that fades in and out: a cold joint, a scrape or a run of damp."""
+    across = pen.axes()[1] + pen.between(0, 0.6) * pen.noise(2)
+    line = blurred(band(across, pen.log_between(1, 5)), pen.log_between(0.4, 2))
+    strength = 1 + pen.between(0.2, 0.8) * pen.noise(8) + pen.between(0, 0.5) * pen.noise(1)
+    crop.image *= (1 + pen.between(-0.12, 0.12) * inside(across))[..., None]
+    crop.image *= 1 - (line * np.clip(pen.between(0.12, 0.5) * strength, 0, 0.85))[..., None]
+
+
+def lettering(crop: Crop, pen: Pen) -> None:
+    """Stencilled bay numbers and the like, light or dark."""
+    canvas = np.zeros((pen.size, pen.size), np.uint8)
+    text = "".join(pen.random.choice(list(ascii_uppercase + digits), 6))
+    place = (round(pen.between(-0.3, 0.5) * pen.size), round(pen.between(0.3, 0.9) * pen.size))
+    scale = pen.log_between(0.5, 4)
+    thickness = math.ceil(scale * pen.between(1.5, 4))
+    cv2.putText(canvas, text, place, cv2.FONT_HERSHEY_SIMPLEX, scale, (255,), thickness, cv2.LINE_AA)
+    alpha = np.rot90(canvas, int(pen.random.integers(4))).astype(np.float32) / 255
+    crop.cover(alpha * pen.between(0.7, 1), pen.colour(5, 50) if pen.chance(0.6) else pen.colour(190, 250))
 
 
 def grooves(crop: Crop, pen: Pen) -> None:
@@ -142,6 +166,7 @@ def cast_shadow(crop: Crop, pen: Pen) -> None:
     else:
         branches = [pen.path(wander=0.06, jitter=0.05) for _ in range(pen.random.integers(1, 5))]
         alpha = blurred(pen.stroke(branches, round(pen.log_between(4, 14))), 1.5)
+        alpha *= pen.between(0.3, 0.6)  # A twig hides only part of the sun.
     light = pen.log_between(0.15, 0.75) ** np.array([1, 0.95, pen.between(0.72, 1)], np.float32)
     crop.image *= 1 - blurred(alpha, pen.log_between(0.6, 4))[..., None] * (1 - light)
 
@@ -152,14 +177,16 @@ def _surface(pen: Pen, colour: np.ndarray, recesses: np.ndarray) -> np.ndarray:
 
 
 OBJECT_SHARES = {
-    paint: 0.24,
+    paint: 0.2,
     grooves: 0.09,
-    sawn_joint: 0.2,
-    wire: 0.11,
-    kerb: 0.08,
-    ironwork: 0.09,
-    vehicle: 0.07,
+    sawn_joint: 0.17,
+    seam: 0.14,
+    wire: 0.08,
+    kerb: 0.07,
+    ironwork: 0.07,
+    vehicle: 0.05,
+    lettering: 0.03,
     block_paving: 0.03,
-    sealant: 0.04,
-    missing_data: 0.05,
+    sealant: 0.03,
+    missing_data: 0.04,
 }
