@@ -10,12 +10,13 @@ from typing import Any
 from crackgis.errors import CrackgisError
 from crackgis.models import Model, load_model
 from crackgis.models.devices import require_torch
-from crackgis.outputs import StrPath, check_output, replacing
+from crackgis.outputs import StrPath, check_output
 from crackgis.progress import Progress, silent
 from crackgis.survey.geopackage import table_names
-from crackgis.training.datasets import Paths, as_paths, open_datasets, require_cracks
+from crackgis.training.datasets import Paths, as_paths, open_datasets, open_validation, require_cracks
 from crackgis.training.evaluation import score_samples, score_table
 from crackgis.training.metrics import Scores
+from crackgis.training.model_output import replacing_model
 from crackgis.training.samples import Dataset
 from crackgis.training.settings import ADAPTATION, TrainingSettings
 
@@ -32,6 +33,8 @@ class Adaptation:
     training_places: int | None = None
     """For a reviewed survey, whose images are tiles around its places."""
     held_out_places: int | None = None
+    kept_base: bool = False
+    """No step beat the base model on the held-out images, so `out` is a copy of it."""
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -42,6 +45,8 @@ class Adaptation:
         )
         held_out = f"{self.held_out_places} other places" if self.held_out_places else "the held-out images"
         summary = f"Wrote {self.out}: {self.base} adapted on {taught} for {self.steps} steps."
+        if self.kept_base:
+            summary = f"Wrote {self.out}: a copy of {self.base}, as {self.steps} steps did not improve on it."
         if not (self.before and self.after):
             return f"{summary}\nNo image was held out, so check it with crackgis evaluate."
         return f"{summary}\nOn {held_out}:\n{score_table({'before': self.before, 'after': self.after})}"
@@ -72,7 +77,8 @@ def adapt(
         return _adapt_to_review(base, dataset, as_paths(ortho), out, settings, overwrite, progress)
     training = open_datasets(dataset, labels, base.spec.gsd_range_mm)
     require_cracks(training)
-    held_out = open_datasets(validation, (), base.spec.gsd_range_mm) if validation else []
+    if held_out := open_validation(validation, dataset):
+        require_cracks(held_out, "validation")
     inputs = [dataset, *as_paths(labels)]
     return adapt_to(
         base, training, held_out, out, settings, inputs=inputs, overwrite=overwrite, progress=progress
@@ -132,7 +138,7 @@ def adapt_to(
         with closing(model.predictor(settings.device)) as predictor:
             return score_samples(predictor, model.spec, [one for each in held_out for one in each.samples])
 
-    with replacing(out, overwrite=overwrite, inputs=[*inputs, base.path]) as draft:
+    with replacing_model(out, overwrite=overwrite, inputs=[*inputs, base.path]) as draft:
         from crackgis.training.checkpoint import RunState
         from crackgis.training.runs import run_training
 
@@ -148,8 +154,8 @@ def adapt_to(
             few_shot=True,
             progress=progress,
         )
-        if state.scores and state.scores[0] == max(state.scores):
-            shutil.copyfile(base.path, draft)  # Nothing beat it, and quantising it again would change it.
+        if kept_base := bool(state.scores) and state.scores[0] == max(state.scores):
+            shutil.copyfile(base.path, draft)  # Quantising it again would change it.
         before, after = held_out_scores(base), held_out_scores(load_model(draft))
     images = sum(len(dataset.samples) for dataset in training)
-    return Adaptation(Path(out), base.name, images, state.steps, before, after)
+    return Adaptation(Path(out), base.name, images, state.steps, before, after, kept_base=kept_base)

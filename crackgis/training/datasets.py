@@ -11,7 +11,7 @@ from crackgis.errors import CrackgisError
 from crackgis.outputs import StrPath
 from crackgis.training.folders import read_folder
 from crackgis.training.labelled_rasters import read_labelled_raster
-from crackgis.training.samples import Dataset
+from crackgis.training.samples import Dataset, Sample
 
 logger = logging.getLogger(__name__)
 
@@ -62,21 +62,40 @@ def open_for_training(
 ) -> tuple[list[Dataset], list[Dataset]]:
     """The sets to train on and to validate on. A folder that holds `train/` and `val/` gives both."""
     paths = [path / "train" if (path / "train").is_dir() else path for path in as_paths(paths)]
-    beside = [path.parent / "val" for path in paths if path.name == "train"]
-    validation = as_paths(validation) or [path for path in beside if path.is_dir()]
     training = open_datasets(paths, labels, gsd_range_mm)
     require_cracks(training)
-
     _require_names(weights, training)
     if not all(0 < weight < math.inf for weight in weights.values()):
         raise CrackgisError("A set's weight is not a number above 0. To drop a set, leave it out.")
 
+    folders, held_out = as_paths(validation), []
+    for index, path in enumerate([] if folders else paths):
+        if path.name == "train" and (path.parent / "val").is_dir():
+            folders.append(path.parent / "val")
+        else:
+            training[index], last = _holding_out(training[index])
+            held_out += [last] if last.samples else []
+    held_out += open_validation(folders, paths)
+    if not _has_cracks(held_out):
+        if as_paths(validation):
+            require_cracks(held_out, "validation")
+        logger.warning("No cracked image is held out, so the model is not scored or tuned. Pass --val.")
+        held_out = []
+
     def weighted(datasets: list[Dataset]) -> list[Dataset]:
         return [replace(dataset, weight=weights.get(_without_split(dataset.name), 1)) for dataset in datasets]
 
-    if validation:
-        return weighted(training), weighted(open_datasets(validation, (), gsd_range_mm))
-    return _holding_out(weighted(training))
+    return weighted(training), weighted(held_out)
+
+
+def open_validation(folders: Paths, training: Paths) -> list[Dataset]:
+    folders, trained_on = as_paths(folders), {path.resolve() for path in as_paths(training)}
+    for folder in folders:
+        if not folder.is_dir():
+            raise CrackgisError(f"--val takes a folder of images/ and masks/, and {folder} is not one.")
+        if folder.resolve() in trained_on:
+            raise CrackgisError(f"{folder} would be both trained and validated on. Use it for one of them.")
+    return [Dataset(name, read_folder(path)) for name, path in zip(_names(folders), folders, strict=True)]
 
 
 def without_teacher(datasets: list[Dataset], names: Sequence[str]) -> list[Dataset]:
@@ -91,22 +110,26 @@ def _require_names(names: Iterable[str], datasets: list[Dataset]) -> None:
             raise CrackgisError(f"No training set is named {name}. Name one of {', '.join(known)}.")
 
 
-def require_cracks(datasets: Sequence[Dataset]) -> None:
-    if not any(sample.crack.any() for dataset in datasets for sample in dataset.samples):
-        raise CrackgisError("No crack is labelled in the training images. Draw cracks white on black.")
+def require_cracks(datasets: Sequence[Dataset], role: str = "training") -> None:
+    if not _has_cracks(datasets):
+        raise CrackgisError(f"No crack is labelled in the {role} images. Draw cracks white on black.")
 
 
-def _holding_out(datasets: list[Dataset]) -> tuple[list[Dataset], list[Dataset]]:
-    """Hold out the last tenth of each set. Neighbours by name often overlap, so a random tenth would leak."""
-    training, validation = [], []
-    for dataset in datasets:
-        kept = len(dataset.samples) - len(dataset.samples) // _HOLD_OUT_ONE_IN
-        training.append(replace(dataset, samples=dataset.samples[:kept]))
-        if held_out := dataset.samples[kept:]:
-            validation.append(replace(dataset, samples=held_out))
-    if not validation:
-        logger.warning("Too few images to hold any out, so the model is not scored or tuned. Pass --val.")
-    return training, validation
+def _has_cracks(datasets: Sequence[Dataset]) -> bool:
+    return any(sample.crack.any() for dataset in datasets for sample in dataset.samples)
+
+
+def _holding_out(dataset: Dataset) -> tuple[Dataset, Dataset]:
+    """Split off the last tenth of the cracked images, and of the sound ones.
+
+    Neighbours by name often overlap, so a random tenth would leak.
+    """
+    last: list[Sample] = []
+    for is_cracked in (True, False):
+        alike = [sample for sample in dataset.samples if sample.crack.any() == is_cracked]
+        last += alike[len(alike) - len(alike) // _HOLD_OUT_ONE_IN :]
+    kept = [sample for sample in dataset.samples if sample not in last]
+    return replace(dataset, samples=kept), replace(dataset, samples=last)
 
 
 def _names(paths: list[Path]) -> list[str]:

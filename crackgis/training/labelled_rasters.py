@@ -6,6 +6,7 @@ import numpy as np
 
 from crackgis.errors import CrackgisError
 from crackgis.raster import open_imagery, open_mask
+from crackgis.raster.source import describe
 from crackgis.training.metrics import HALF
 from crackgis.training.samples import UNLABELLED, Sample
 
@@ -14,6 +15,10 @@ _SAMPLE_PX = 1024
 
 def read_labelled_raster(image: Path, labels: Path, gsd_range_mm: tuple[float, float]) -> list[Sample]:
     """One sample for each block that holds labels, read as `process` and `vectorize` would read them."""
+    if not describe(image).transform:
+        raise CrackgisError(
+            f"{image} has no georeferencing. Put photographs in a folder of images/ and masks/."
+        )
     samples = []
     with open_imagery(image) as imagery, open_mask(labels) as mask:
         corners = np.array([[0, mask.width, 0], [0, 0, mask.height], [1, 1, 1]])

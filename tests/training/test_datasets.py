@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 import rasterio
+from PIL import ExifTags, Image
 
 from crackgis import CrackgisError
 from crackgis.training.datasets import open_datasets, open_for_training
@@ -11,6 +12,7 @@ from tests.scenes import grid, write_raster
 
 RANGE_MM = (1, 10)
 IMAGE, MASK = cracked_photo(0)
+LEFT = np.arange(MASK.shape[1]) < 100
 
 
 def only_sample(path, labels=()):
@@ -36,8 +38,10 @@ def folder(tmp_path):
         (".png", MASK.astype(np.uint16) * 257),
         (".png", np.dstack([0 * MASK, 0 * MASK, MASK // 2])),
         (".tif", MASK.astype(np.float32) / 255),
+        (".png", np.dstack([0 * MASK, MASK // 3 * LEFT, MASK * ~LEFT])),
+        (".png", np.dstack([0 * MASK] * 3 + [MASK])),
     ],
-    ids=["255", "1", "class 2", "jpeg", "16 bits", "red", "float"],
+    ids=["255", "1", "class 2", "jpeg", "16 bits", "red", "float", "two inks", "on transparent"],
 )
 def test_masks_as_users_save_them_are_the_same(folder, suffix, pixels):
     (folder / "masks" / f"photo00{suffix}").write_bytes(cv2.imencode(suffix, pixels)[1])
@@ -54,11 +58,55 @@ def test_a_palette_mask_is_the_same(folder):
     assert np.array_equal(only_sample(folder).labels, MASK // 255)
 
 
-def test_255_beside_0_and_1_is_unlabelled(folder):
-    labels = MASK // 255
-    labels[:, 100:] = UNLABELLED
-    cv2.imwrite(str(folder / "masks" / "photo00.png"), labels)
-    assert np.array_equal(only_sample(folder).labels, labels)
+@pytest.mark.parametrize("palette", [False, True])
+@pytest.mark.parametrize("classes", [1, 2])
+def test_255_beside_class_numbers_is_unlabelled(folder, classes, palette):
+    mask = Image.fromarray(np.where(LEFT, MASK // 255 * (1 + np.arange(224) % classes), 255).astype(np.uint8))
+    if palette:
+        mask.putpalette([0, 0, 0, 128, 0, 0, 0, 128, 0] + [224] * 3 * 253)
+    mask.save(folder / "masks" / "photo00.png")
+    assert np.array_equal(only_sample(folder).labels, np.where(LEFT, MASK // 255, UNLABELLED))
+
+
+def test_masks_of_0_and_1_among_masks_of_0_and_255_are_refused(tmp_path):
+    folder = write_photos(tmp_path, [0, 1])
+    cv2.imwrite(str(folder / "masks" / "photo00.png"), MASK // 255)
+    with pytest.raises(CrackgisError, match=r"photo00\.png draws .*photo01\.png holds 255"):
+        open_datasets(folder, (), RANGE_MM)
+
+
+def tag_orientation(folder, orientation):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    Image.fromarray(IMAGE).save(folder / "images" / "photo00.png", exif=exif)
+
+
+@pytest.mark.parametrize("turns", [0, -1], ids=["as stored", "as shown"])
+def test_a_phone_photo_is_turned_the_way_its_mask_was_drawn(folder, turns):
+    tag_orientation(folder, 6)
+    cv2.imwrite(str(folder / "masks" / "photo00.png"), np.rot90(MASK, turns))
+    assert np.array_equal(only_sample(folder).image, np.rot90(IMAGE, turns))
+
+
+def test_an_upside_down_photo_is_ambiguous(tmp_path):
+    tag_orientation(write_photos(tmp_path, [0]), 3)
+    with pytest.raises(CrackgisError, match="EXIF"):
+        only_sample(tmp_path)
+
+
+def test_transparent_ground_is_unlabelled(tmp_path):
+    path = write_photos(tmp_path, [0]) / "images" / "photo00.png"
+    cv2.imwrite(str(path), np.dstack([IMAGE, np.full_like(MASK, 255) * LEFT]))
+    assert np.array_equal(only_sample(tmp_path).labels, np.where(LEFT, MASK // 255, UNLABELLED))
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+def test_a_photo_of_unknown_range_is_refused(tmp_path, suffix):
+    path = write_photos(tmp_path, [0]) / "images" / "photo00.png"
+    path.unlink()
+    cv2.imwrite(str(path.with_suffix(suffix)), IMAGE.astype(np.uint16) * 16)
+    with pytest.raises(CrackgisError, match="not an 8-bit picture"):
+        only_sample(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -114,3 +162,32 @@ def test_validation_comes_from_val_or_else_from_the_last_tenth(tmp_path):
     assert (len(training[2]), validation[2]) == (9, ["09"])
     with pytest.raises(CrackgisError, match="No training set is named raods"):
         names(tmp_path / "roads", raods=2)
+
+
+def test_cracked_and_sound_images_are_each_held_out(tmp_path):
+    folder = write_photos(tmp_path, range(20), shape=(32, 32))
+    for seed in range(10, 20):
+        cv2.imwrite(str(folder / "masks" / f"photo{seed}.png"), np.zeros((32, 32), np.uint8))
+    _, (held_out,) = open_for_training(folder, (), (), {}, RANGE_MM)
+    assert [sample.name for sample in held_out.samples] == ["photo09", "photo19"]
+
+
+def test_a_set_without_val_is_validated_beside_one_with(tmp_path):
+    write_photos(tmp_path / "a" / "train", [1])
+    write_photos(tmp_path / "a" / "val", [2])
+    paths = [tmp_path / "a", write_photos(tmp_path / "b", range(10), shape=(32, 32))]
+    assert {each.name for each in open_for_training(paths, (), (), {}, RANGE_MM)[1]} == {"a/val", "b"}
+
+
+def test_validation_that_could_not_tell_is_refused(tmp_path):
+    cracked, sound = write_photos(tmp_path / "cracked", [0]), write_photos(tmp_path / "sound", [0])
+    cv2.imwrite(str(sound / "masks" / "photo00.png"), 0 * MASK)
+    for validation, message in [(cracked, "both trained and validated"), (sound, "in the validation images")]:
+        with pytest.raises(CrackgisError, match=message):
+            open_for_training(cracked, (), validation, {}, RANGE_MM)
+
+
+def test_a_photo_given_as_a_raster_is_sent_to_a_folder(tmp_path):
+    write_photos(tmp_path, [0])
+    with pytest.raises(CrackgisError, match="folder of images/ and masks/"):
+        only_sample(tmp_path / "images" / "photo00.png", tmp_path / "masks" / "photo00.png")
