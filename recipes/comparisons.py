@@ -11,11 +11,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 import crackgis
 from crackgis import TrainingSettings
 from crackgis.training.evaluation import Evaluation
+from crackgis.training.folders import read_folder
+from crackgis.training.metrics import overlap_scores
 from crackgis.training.settings import ADAPTATION
 
 PARTS = ("cfam", "fcem", "skeleton", "uncertainty", "consistency", "detail")
@@ -52,14 +55,22 @@ def few_shot(data: Path, scratch: Path, model: str = "geofm", shots: int = 5, st
         report(label, crackgis.evaluate(scored, adapted.out))
 
 
-def pctc(data: Path, scratch: Path, steps: int = 300) -> None:
+def pctc(data: Path, scratch: Path, steps: int = 1500) -> None:
     """With and without Pre-Conv. The trainer holds out the last tenth of deepcrack/train to choose on."""
     for pre_conv in (True, False):
         model = scratch / f"{pre_conv}.safetensors"
-        settings = TrainingSettings(steps=steps, checks=1, drawing=0)
+        settings = TrainingSettings(steps=steps, checks=3, drawing=0)
         options = {"pre_conv": pre_conv}
         crackgis.train(data / "deepcrack", model, arch="pctc", options=options, settings=settings)
-        report(f"Pre-Conv {pre_conv}", crackgis.evaluate(data / "deepcrack" / "test", model))
+        test, masks = data / "deepcrack" / "test", scratch / f"masks_{pre_conv}"
+        report(f"Pre-Conv {pre_conv}", crackgis.evaluate(test, model, save=masks))
+        print(f"F1 over all pixels: {pooled_f1(test, masks):.3f}", flush=True)
+
+
+def pooled_f1(dataset: Path, masks: Path) -> float:
+    samples = read_folder(dataset)
+    predicted = np.concatenate([cv2.imread(masks / f"{one.name}.png")[..., 0].ravel() for one in samples])
+    return overlap_scores(predicted > 0, np.concatenate([one.crack.ravel() for one in samples]))["dice"]
 
 
 def backbones(data: Path, scratch: Path, steps: int = 3) -> None:

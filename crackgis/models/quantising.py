@@ -59,10 +59,14 @@ def _bytes_to_bytes(model: onnx.ModelProto, pixel: dict[str, np.ndarray]) -> onn
         "level": np.array(1 / 255, np.float32),
         "zero": np.array(0, np.uint8),
     }
+    inner = list(model.graph.node)
+    first = next(index for index, node in enumerate(inner) if node.op_type == "Conv")
+    # Right beside the convolution, which wants channels last again, OpenVINO drops this transposition.
+    inner.insert(first, helper.make_node("Transpose", inner[first].input[:1], ["planes"], perm=[0, 3, 1, 2]))
+    inner[first + 1].input[0] = "planes"
     nodes = [
-        helper.make_node("Transpose", ["images"], ["planes"], perm=[0, 3, 1, 2]),
-        helper.make_node("DequantizeLinear", ["planes", *pixel], ["x"]),
-        *model.graph.node,
+        helper.make_node("DequantizeLinear", ["images", *pixel], ["x"]),
+        *inner,
         helper.make_node("QuantizeLinear", ["probabilities", "level", "zero"], ["levels"]),
         helper.make_node("Transpose", ["levels"], ["cells"], perm=[0, 2, 3, 1]),
     ]

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import logging
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 import torch
-from scipy.special import logit
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -24,16 +24,19 @@ from crackgis.models.quantising import GAIN, GREY, quantised
 from crackgis.models.spec import ModelSpec
 from crackgis.models.torch_runtime import as_bytes, as_input
 
+logger = logging.getLogger(__name__)
+
 _LEAST_OVERLAP = 0.85
 
 
 def save_model(network: Network, spec: ModelSpec, path: Path, examples: Sequence[np.ndarray] = ()) -> None:
     """Given example images to calibrate on, `fast` is also stored in 8 bits."""
     # Kernels are nearly all of the size. Batch-norm statistics could overflow half precision.
-    state = {
-        name: (tensor.half() if tensor.ndim > 1 else tensor).cpu().contiguous()
-        for name, tensor in network.trained_state().items()
-    }
+    with network.as_deployed():
+        state = {
+            name: (tensor.half() if tensor.ndim > 1 else tensor).cpu().contiguous()
+            for name, tensor in network.trained_state().items()
+        }
     tensors = {name: tensor.numpy() for name, tensor in state.items()}
     if isinstance(network, Fast):
         rounded = copy.deepcopy(network).cpu()
@@ -52,30 +55,15 @@ def _graphs(network: Fast, spec: ModelSpec, examples: Sequence[np.ndarray], path
     full = _export(_BytesToBytes(network), pixels, {"images": [1, 2], "maps": [2, 3]})
     if not examples:
         return {GRAPH_KEY: full}
-    reference = OnnxPredictor(full, path)
-    planes, folded = torch.zeros(1, 3, 64, 64), _ToQuantise(network)
-
-    def in_8_bits() -> bytes:
-        return quantised(_export(folded, planes, {"x": [2, 3], "probabilities": [2, 3]}), examples)
-
-    small = in_8_bits()
-    if suits_openvino():
-        drift = _drift(reference, OpenVinoPredictor(small, spec, path), examples)
-        network.heads.bias.data.view(3, -1).sub_(torch.tensor(drift)[:, None])
-        small = in_8_bits()
-    if suits_openvino() and not _agree(reference, OpenVinoPredictor(small, spec, path), examples, spec):
+    planes = torch.zeros(1, 3, 64, 64)
+    small = quantised(_export(_ToQuantise(network), planes, {"x": [2, 3], "probabilities": [2, 3]}), examples)
+    runtimes = (OnnxPredictor(full, path), OpenVinoPredictor(small, spec, path)) if suits_openvino() else None
+    if runtimes and not _agree(*runtimes, examples, spec):
+        logger.warning(
+            "In 8 bits this model would draw other cracks, so it will run in full precision: slower."
+        )
         return {GRAPH_KEY: full}
     return {GRAPH_KEY: full, QUANTISED_GRAPH_KEY: small}
-
-
-def _drift(reference: Predictor, rounded: Predictor, examples: Sequence[np.ndarray]) -> list[float]:
-    """How far rounding shifts each head's logits near a half, where a shift lengthens or shortens cracks."""
-    before, after = (
-        logit((np.hstack([np.reshape(predict(image), (3, -1)) for image in examples]) + 0.5) / 256)
-        for predict in (reference, rounded)
-    )
-    undecided = np.abs(before + after) < 2
-    return (((after - before) * undecided).sum(1) / (undecided.sum(1) + 1)).tolist()
 
 
 def _agree(first: Predictor, second: Predictor, examples: Sequence[np.ndarray], spec: ModelSpec) -> bool:

@@ -1,6 +1,7 @@
 """Endless batches of augmented crops, drawn from several sets."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,11 @@ class Crops(torch.utils.data.IterableDataset[Batch]):
         self._shares = shares / shares.sum()
         self._regime, self._drawing, self._seed = regime, settings.drawing, seed
         self._count = settings.batch_size or regime.batch_size
+
+    def prepare(self) -> None:
+        """Work out every target now, so that worker processes do not each make their own."""
+        for source in chain.from_iterable(self._sources):
+            source.prepare()
 
     def __iter__(self) -> Iterator[Batch]:
         worker = torch.utils.data.get_worker_info()

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-import timm.optim
 import torch
 from torch import Tensor, nn
 
@@ -42,7 +41,7 @@ def fit(
     device = network.device
     parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
     peak_rate = settings.learning_rate or regime.learning_rate
-    optimiser = timm.optim.Muon(parameters, peak_rate, weight_decay=0.02, nesterov=True)
+    optimiser = regime.optimiser(parameters, peak_rate, weight_decay=0.02)
     scaler = torch.amp.GradScaler(enabled=device.type == "cuda")
     batches = _batches(network, regime, datasets, settings, seed=settings.seed * 2**32 + state.steps)
     first_step, saved_at, started_at = state.steps, state.seconds, time.monotonic() - state.seconds
@@ -54,13 +53,14 @@ def fit(
         for group in optimiser.param_groups:
             group["lr"] = peak_rate * min(warm_up, 1, (1 - spent) / (1 - _SHARE_AT_FULL_RATE))
         batch = next(batches)
-        with mixed_precision(device):
-            logits = network(as_input(batch.images, device), batch.frozen_features)
-        loss = regime.objective(logits, batch.targets.to(device))
+        optimiser.zero_grad()
+        with network.as_deployed():
+            with mixed_precision(device):
+                logits = network(as_input(batch.images, device), batch.frozen_features)
+            loss = regime.objective(logits, batch.targets.to(device))
+            scaler.scale(loss).backward()
         if not loss.isfinite():
             raise CrackgisError(f"Training diverged at step {state.steps}. Lower --learning-rate.")
-        optimiser.zero_grad()
-        scaler.scale(loss).backward()
         scaler.step(optimiser)
         scaler.update()
 
@@ -74,6 +74,7 @@ def fit(
             if not state.checks_since_best:
                 state.best_weights = copied_weights(network)
             _set_training(network, regime)
+            started_at = time.monotonic() - state.seconds  # Checks are not charged to the budget.
         if checkpoint and (spent >= 1 or state.seconds - saved_at > _SECONDS_BETWEEN_CHECKPOINTS):
             state.weights, saved_at = copied_weights(network), state.seconds
             state.save(checkpoint)
@@ -89,6 +90,7 @@ def _batches(
     device = network.device
     crops = Crops(datasets, regime, settings, seed)
     if device.type == "cuda":  # A GPU outruns one core's augmentation, and needs no cache.
+        crops.prepare()
         workers = min(8, torch.get_num_threads())
         return iter(torch.utils.data.DataLoader(crops, batch_size=None, num_workers=workers, pin_memory=True))
     if regime.reuse == 1:

@@ -18,11 +18,12 @@ LOG_VARIANCE_RANGE = (-2.0, 2.0)
 @dataclass(frozen=True)
 class Objective:
     mask: Literal["bce", "attenuated", "focal"] = "bce"
-    """`attenuated` trains the uncertainty head as a log variance. Otherwise it learns the mask's errors."""
+    """`attenuated` trains the uncertainty head as a log variance."""
     skeleton_overlap: Literal["dice", "cldice"] = "dice"
     skeleton_weight: float = 1.0
     consistency_weight: float = 0.0
     error_weight: float = 1.0
+    """Teaches the uncertainty head where the mask is wrong."""
 
     def __call__(self, logits: Tensor, targets: Tensor) -> Tensor:
         mask_logits, skeleton_logits, uncertainty = logits.float().unbind(1)
@@ -36,7 +37,7 @@ class Objective:
             loss = overlap + attenuated_cross_entropy(mask_logits, bounded(uncertainty), true_mask, labelled)
         else:
             loss = overlap + 2 * cross_entropy(mask_logits, true_mask, labelled)
-        if self.mask != "attenuated" and self.error_weight:
+        if self.error_weight:
             wrong = ((mask_logits > 0).float() - true_mask).abs()
             loss = loss + self.error_weight * cross_entropy(uncertainty, wrong, labelled)
         if self.skeleton_weight:

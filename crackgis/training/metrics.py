@@ -113,7 +113,8 @@ def score_image(sample: Sample, maps: Maps, centreline: np.ndarray) -> ImageScor
     skeleton_target = pruned(true_line)[counted]
     bins = reliability(maps.mask[counted], true[counted])
     figures = overlap_scores(predicted[counted], true[counted]) | {
-        "skel_dice": overlap_scores(centreline[counted], skeleton_target)["dice"],
+        "skel_dice": overlap_scores(maps.skeleton[counted] >= HALF, skeleton_target)["dice"],  # Equation 33.
+        "skel_dice_branches": overlap_scores(centreline[counted], skeleton_target)["dice"],
         "skel_dice_thinned_mask": overlap_scores(pruned(thinned_mask)[counted], skeleton_target)["dice"],
         "cl_dice": _harmonic_mean(
             _share(thinned_mask & counted, inside=true), _share(true_line & counted, inside=predicted)
@@ -135,6 +136,7 @@ class Scores:
     recall: float | None
     mcc: float | None
     skel_dice: float | None
+    skel_dice_branches: float | None
     skel_dice_thinned_mask: float | None
     cl_dice: float | None
     ece: float | None

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from crackgis.errors import CrackgisError
 from crackgis.models import Model, ModelSpec
 from crackgis.models.devices import resolve_device
 from crackgis.models.networks import build_network, load_network
@@ -50,7 +49,7 @@ def run_training(
     torch.manual_seed(settings.seed)
     network = _starting_network(spec, start).to(device)
     if state.weights:
-        _resume(network, state, checkpoint)
+        network.load_trained_state(state.weights)
     if teacher:
         training = _taught(training, teacher, settings.device, progress)
     regime = regime_for(spec).for_few_images() if few_shot else regime_for(spec)
@@ -112,15 +111,6 @@ def _starting_network(spec: ModelSpec, start: Model | None) -> Network:
     if isinstance(started, Fast) and isinstance(network, GeoFM):
         network.detail = started
     return network
-
-
-def _resume(network: Network, state: RunState, checkpoint: Path | None) -> None:
-    try:
-        network.load_trained_state(state.weights)
-    except RuntimeError as error:
-        raise CrackgisError(
-            f"{checkpoint} is of another architecture. Resume with the same options."
-        ) from error
 
 
 def _taught(datasets: Sequence[Dataset], teacher: Model, device: str, progress: Progress) -> list[Dataset]:

@@ -8,9 +8,10 @@ from typing import Any
 from crackgis.errors import CrackgisError
 from crackgis.models import Model, ModelSpec, load_model
 from crackgis.models.devices import require_torch
-from crackgis.outputs import StrPath, replacing
+from crackgis.outputs import StrPath, remove_drafts
 from crackgis.progress import Progress, silent
 from crackgis.training.datasets import Paths, as_paths, open_for_training, without_teacher
+from crackgis.training.model_output import replacing_model
 from crackgis.training.settings import TrainingSettings
 
 _TILES_PX = {"geofm": 384, "pctc": 192}
@@ -67,13 +68,21 @@ def train(
     if checkpoint.exists() and not (resume or overwrite):
         raise CrackgisError(f"A stopped run left {checkpoint}. Pass --resume, or --overwrite to start again.")
     inputs = [*as_paths(datasets), *as_paths(labels), *(model.path for model in (first, mentor) if model)]
-    with replacing(out, overwrite=overwrite, inputs=inputs) as draft:
+    if checkpoint.exists():
+        remove_drafts(Path(out))
+    with replacing_model(out, overwrite=overwrite, inputs=inputs) as draft:
         training, held_out = open_for_training(datasets, labels, validation, weights or {}, spec.gsd_range_mm)
         training = without_teacher(training, untaught)
 
         from crackgis.training.checkpoint import RunState
         from crackgis.training.runs import run_training
 
+        subject = {
+            "architecture": [spec.arch, spec.options],
+            "starting model": first and first.sha256,
+            "teacher": mentor and mentor.sha256,
+            "data": [[dataset.name, len(dataset.samples)] for dataset in (*training, *held_out)],
+        }
         spec = run_training(
             spec,
             first,
@@ -81,7 +90,7 @@ def train(
             held_out,
             settings or TrainingSettings(),
             out=draft,
-            state=RunState.load(checkpoint) if resume else RunState(),
+            state=RunState.load(checkpoint, subject) if resume else RunState(subject),
             checkpoint=checkpoint,
             teacher=mentor,
             progress=progress,

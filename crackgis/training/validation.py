@@ -30,13 +30,13 @@ class Validation:
         self._true_lines = [thinned(sample.crack) for sample in self.samples]
 
     def score(self, spec: ModelSpec) -> float:
-        """The mean of Dice and centreline F1; 1 where there is no crack and none is found."""
+        """The mean of Dice and centreline F1."""
         predictions = self._predictions(spec)
         dice = defined_mean(
             overlap_scores(maps.mask[sample.labelled] >= HALF, sample.crack[sample.labelled])["dice"]
             for sample, maps in zip(self.samples, predictions, strict=True)
         )
-        return float(np.nan_to_num([dice, self._match(predictions, spec).f1], nan=1).mean())
+        return float(np.nan_to_num([dice, self._match(predictions, spec).f1]).mean())
 
     def tuned(self, spec: ModelSpec) -> ModelSpec:
         """The spec with its uncertainty calibrated, and the thresholds that best match the centrelines."""
@@ -56,7 +56,8 @@ class Validation:
             return unpadded(predict_batch(self._network, spec, batch)[0], image)
 
         self._network.eval()
-        return [predict_whole(predict, spec, sample.image) for sample in self.samples]
+        with self._network.as_deployed():
+            return [predict_whole(predict, spec, sample.image) for sample in self.samples]
 
     def _match(self, predictions: list[Maps], spec: ModelSpec) -> CentrelineMatch:
         matches = (
@@ -90,4 +91,5 @@ def error_calibration(samples: Sequence[Sample], predictions: Sequence[Maps]) ->
 def _selection(dataset: Dataset) -> list[Sample]:
     megapixels = np.mean([sample.labels.size for sample in dataset.samples]) / 1e6
     count = min(len(dataset.samples), int(np.ceil(_MEGAPIXELS_A_SET * dataset.weight / megapixels)))
-    return [dataset.samples[index * len(dataset.samples) // count] for index in range(count)]
+    cracked_first = sorted(dataset.samples, key=lambda sample: not sample.crack.any())
+    return [cracked_first[index * len(cracked_first) // count] for index in range(count)]

@@ -37,7 +37,7 @@ def test_every_architecture_meets_the_contract_after_saving(arch, tmp_path):
     assert not any(name.startswith("frozen.") for name in model.tensors())
 
     image = cracked_photo(0, (224, 224))[0]
-    with closing(model.predictor("cpu")) as predict:
+    with closing(model.predictor("cpu")) as predict, network.as_deployed():
         assert largest_difference(predict(image), predict_batch(network, spec, image[None])[0]) <= 2
         for height, width in [(1, 1), (37, 101)]:
             for layer in predict(image[:height, :width]):
@@ -58,6 +58,16 @@ def test_the_runtimes_agree_on_all_three_maps(device, tmp_path):
             assert (onnx.runtime, pytorch.runtime) == ("onnxruntime", "torch")
             assert onnx(image).skeleton.max() > 200
             assert largest_difference(onnx(image), pytorch(image)) <= (1 if device == "torch-cpu" else 10)
+
+
+def test_fast_is_saved_with_kernels_that_8_bits_hold_exactly(tmp_path):
+    network = load_network(load_model("fast"))
+    exact = network.heads.weight.data.normal_().clone()
+    save_model(network, ModelSpec("fast"), tmp_path / "model")
+    saved = load_model(tmp_path / "model").tensors()["heads.weight"].astype(float)
+    levels = 64 * saved / np.abs(saved).max(1, keepdims=True)
+    assert np.abs(levels - levels.round()).max() < 0.07
+    assert torch.equal(network.heads.weight, exact)
 
 
 def test_blocks_agree_with_the_whole_image_at_their_seams():

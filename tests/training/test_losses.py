@@ -64,3 +64,19 @@ def test_unlabelled_pixels_teach_nothing(mask):
     losses.Objective(mask, consistency_weight=1)(logits, targets).backward()
     assert logits.grad[..., 12:].abs().max() == 0
     assert logits.grad[..., :12].abs().min() > 0
+
+
+@pytest.mark.parametrize("without", [None, "skeleton", "uncertainty", "consistency"])
+def test_geofms_objective_with_each_part_switched_off(without):
+    from crackgis.models import ModelSpec
+    from crackgis.training.regimes import regime_for
+
+    # Every pixel is crack. The mask says 0.75 and the skeleton 0.5, and the log variance is 0.
+    logits, targets = torch.zeros(1, 3, 8, 8), torch.ones(1, 3, 8, 8)
+    logits[:, 0] = log(3)
+    entropy = log(4 / 3)
+    mask = 1 - 1.5 / 1.75 + (2 * entropy if without == "uncertainty" else entropy / 2 + log(2))
+    skeleton = 0 if without == "skeleton" else 1 - 1 / 1.25 + 2 * log(2)
+    consistency = 0 if without in ("skeleton", "consistency") else 0.05 * (1 - 2 * 0.375 / 0.5)
+    objective = regime_for(ModelSpec("geofm", options={without: False} if without else {})).objective
+    assert objective(logits, targets) == pytest.approx(mask + skeleton + consistency, abs=1e-4)

@@ -74,3 +74,12 @@ def test_blocks_cover_every_pixel_of_any_image(height, width, tile, halo):
     assert np.array_equal(
         np.dstack(predict_whole(echo, ModelSpec("fast", tile=tile, halo=halo), image)), image
     )
+
+
+def test_skel_dice_scores_the_head_the_branches_and_the_thinned_mask_each_on_its_own():
+    labels, mask, skeleton, branches = np.zeros((4, 41, 100), np.uint8)
+    labels[18:23], mask[19:24], skeleton[19:22], branches[20, :50] = 1, 255, 128, 1
+    maps = Maps(mask, skeleton, mask)
+    figures = metrics.score_image(Sample("a", np.zeros((41, 100, 3)), labels), maps, branches > 0).figures
+    found = [figures[f"skel_dice{kind}"] for kind in ("", "_branches", "_thinned_mask")]
+    assert found == pytest.approx([200 / 400, 100 / 150, 0])

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,9 @@ from tests.models.fixtures import cracked_photo, write_photos
 from tests.scenes import write_raster
 
 pytest.importorskip("torch")
+
+from crackgis.models.torch_runtime import as_input
+
 pytestmark = pytest.mark.usefixtures("random_backbones")
 
 BRIEF = TrainingSettings(steps=3, batch_size=2, checks=1, device="cpu")
@@ -75,8 +79,11 @@ def test_a_stopped_run_resumes(photos, tmp_path, monkeypatch):
     assert [path.name for path in tmp_path.iterdir()] == ["model.checkpoint"]
     with pytest.raises(CrackgisError, match="--resume"):
         crackgis.train(photos, out, settings=settings)
-    with pytest.raises(CrackgisError, match="another architecture"):
-        crackgis.train(photos, out, arch="pctc", settings=settings, resume=True)
+    for part, other in [("architecture", {"arch": "pctc"}), ("starting model", {"start": "fast"})]:
+        with pytest.raises(CrackgisError, match=f"differs in its {part}"):
+            crackgis.train(photos, out, settings=settings, resume=True, **other)
+    with pytest.raises(CrackgisError, match="differs in its data"):
+        crackgis.train(photos / "val", out, settings=settings, resume=True)
     crackgis.train(photos, out, settings=settings, resume=True, progress=lambda *told: shares.append(told))
     assert [done for stage, done, _ in shares if stage == "Training"] == [0.75, 1]
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
@@ -126,6 +133,27 @@ def test_adaptation_that_does_harm_is_not_kept(photos, tmp_path):
     ruinous = replace(BRIEF, steps=5, learning_rate=0.5)
     result = crackgis.adapt(photos / "train", tmp_path / "model", validation=photos / "val", settings=ruinous)
     assert result.after == result.before
+    assert "a copy of fast" in result.as_text()
+
+
+def test_a_model_cannot_take_a_shipped_name(photos, tmp_path):
+    for learn in (crackgis.train, crackgis.adapt):
+        with pytest.raises(CrackgisError, match="would run the shipped model"):
+            learn(photos / "train", tmp_path / "fast", settings=BRIEF)
+
+
+def test_checks_are_not_charged_to_the_time_budget(photos, tmp_path, monkeypatch):
+    clock = SimpleNamespace(now=0)
+
+    def tick(seconds):
+        clock.now += seconds
+        return 0.5
+
+    monkeypatch.setattr("crackgis.training.loop.time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr("crackgis.training.validation.Validation.score", lambda *_: tick(600))
+    monkeypatch.setattr("crackgis.training.loop.as_input", lambda *given: tick(15) and as_input(*given))
+    settings = replace(BRIEF, steps=None, minutes=1, checks=4)
+    assert crackgis.train(photos, tmp_path / "model", settings=settings).spec.history[-1]["steps"] == 4
 
 
 def test_calibration_recovers_a_known_distortion():

@@ -1,6 +1,7 @@
 """What every architecture has in common."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -36,6 +37,10 @@ class Network(nn.Module):
     def frozen_features(self, images: Tensor) -> Tensor | None:
         """The part of the work that training never changes. `forward` accepts it back, to skip that work."""
         return None
+
+    def as_deployed(self) -> AbstractContextManager[None]:
+        """Within this, the weights are those that a model file would hold."""
+        return nullcontext()
 
     def trained_state(self) -> dict[str, Tensor]:
         """The tensors that a model file keeps: all but a frozen backbone's."""

@@ -4,12 +4,15 @@ Nothing pools globally, so neighbouring blocks agree at their seam, and only the
 above stride 4, which is where a CPU's time would go.
 """
 
+from contextlib import AbstractContextManager
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from crackgis.models.networks.backbones import backbone
 from crackgis.models.networks.base import Network, convolution_block, logit_layer
+from crackgis.models.networks.rounding import rounded_kernels
 
 _ENCODER = "mobilenetv4_conv_small.e2400_r224_in1k"
 
@@ -34,6 +37,9 @@ class Fast(Network):
         self.lateral_4 = nn.Conv2d(32, 32, 1)
         self.decode_4 = convolution_block(32, 32)
         self.heads = logit_layer(32, 3 * self.cell**2)
+
+    def as_deployed(self) -> AbstractContextManager[None]:
+        return rounded_kernels(self)
 
     def cells(self, images: Tensor, context: Tensor | None = None) -> Tensor:
         """The logits, with each square's pixels still along the channels. `context` is at stride 8."""
