@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from crackgis.errors import CrackgisError
 from crackgis.training.samples import BACKGROUND, CRACK, UNLABELLED
@@ -75,7 +75,7 @@ def labelled_photo(path: Path, labels: np.ndarray, mask_path: Path) -> tuple[np.
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
     try:
         with Image.open(path) as picture:
             yield picture
