@@ -3,7 +3,7 @@
     python benchmarks/delivering.py FOLDER [--postgis ADDRESS]
 
 The input is synthetic: the sample road, processed, and laid end to end with its imagery along a winding
-route. Each figure is for the whole command, which uses one core.
+route. Each figure is for the whole command.
 """
 
 import os

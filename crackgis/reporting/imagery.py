@@ -1,6 +1,7 @@
 """The orthomosaic under a view, for crops and for the maps' backdrop."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import geopandas as gpd
@@ -14,6 +15,7 @@ from crackgis.reporting.views import View
 
 _BLOCK_SOURCE_PX = 2048
 _HALO = 4
+_READERS = 2
 
 
 class Imagery:
@@ -39,12 +41,17 @@ class Imagery:
         left, top, east, bottom = map(math.floor, wanted.bounds)
         pixels = np.zeros((bottom - top, east - left, 4), np.uint8)
         step = math.ceil(_BLOCK_SOURCE_PX / max(grid.scale))
-        for row in range(top, bottom, step):
-            for column in range(left, east, step):
-                block = Block(row, column, min(step, bottom - row), min(step, east - column))
-                needed = wanted.intersects(shapely.box(column, row, column + step, row + step))
-                if needed and (patch := self.mosaic.read(grid, block, 0)):
-                    place = pixels[row - top :, column - left :][: block.height, : block.width]
+        blocks = [
+            Block(row, column, min(step, bottom - row), min(step, east - column))
+            for row in range(top, bottom, step)
+            for column in range(left, east, step)
+            if wanted.intersects(shapely.box(column, row, column + step, row + step))
+        ]
+        with ThreadPoolExecutor(_READERS) as pool:
+            patches = pool.map(lambda block: self.mosaic.read(grid, block, 0), blocks)
+            for block, patch in zip(blocks, patches, strict=True):
+                if patch:
+                    place = pixels[block.row - top :, block.col - left :][: block.height, : block.width]
                     place[..., :3], place[..., 3] = patch.pixels, patch.valid * 255
         # OpenCV counts from pixel centres.
         matrix = Affine.translation(-left - 0.5, -top - 0.5) @ to_grid @ Affine.translation(0.5, 0.5)
