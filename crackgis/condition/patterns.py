@@ -16,7 +16,7 @@ _FEWEST_PIECES = 3.2  # more than three, as blocks with gaps count for less than
 _FILLED_SHARE = (0.4, 0.8)
 """Blocks that fill only the lesser share of their area are chance, and at the greater they count in full."""
 _SPECK_M = 0.1
-_CLOSED_SHARE = 0.4
+_CLOSED_SHARE = 0.3
 _LONGEST_M = 20.0
 _REACH_M = 2 * PIXEL_M
 """How far outside a pattern's outline the cracks that bound it can lie."""

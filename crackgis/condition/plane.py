@@ -1,6 +1,7 @@
 """Lines and points in a flat frame, as arrays of complex numbers, so that no step loops over branches."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -74,7 +75,7 @@ class Lines:
     def __len__(self) -> int:
         return len(self.rows)
 
-    @property
+    @cached_property
     def lengths(self) -> NDArray[np.float64]:
         return self.chainage[self.rows.last] - self.chainage[self.rows.first]
 
