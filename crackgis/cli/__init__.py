@@ -6,6 +6,7 @@ import click
 
 from crackgis import __version__
 from crackgis.cli import delivering, learning, surveying, trending, updating
+from crackgis.cli.tuning import tune_process
 from crackgis.errors import CrackgisError
 
 
@@ -28,6 +29,7 @@ crackgis.add_command(learning.evaluate)
 
 
 def main() -> None:
+    tune_process()
     try:
         sys.exit(crackgis(standalone_mode=False))
     except CrackgisError as error:

@@ -19,7 +19,7 @@ def resolve_device(device: str) -> str:
         raise CrackgisError(f"There is no device {device!r}. Give auto, cpu, cuda or cuda:N.")
     if device != "auto":
         return device
-    if not shutil.which("nvidia-smi"):
+    if is_surely_cpu(device):
         return "cpu"
     if not find_spec("torch"):
         logger.warning("Running on the CPU. %s to use the NVIDIA GPU.", _INSTALL_TORCH)
@@ -30,6 +30,11 @@ def resolve_device(device: str) -> str:
         logger.warning("Running on the CPU: this build of PyTorch cannot use the NVIDIA GPU.")
         return "cpu"
     return "cuda"
+
+
+def is_surely_cpu(device: str) -> bool:
+    """Whether this is the CPU, as far as can be told without asking torch."""
+    return device == "cpu" or (device == "auto" and not shutil.which("nvidia-smi"))
 
 
 def suits_openvino() -> bool:

@@ -1,6 +1,7 @@
 """A model is one safetensors file: its spec, its trained tensors and, for `fast`, its ONNX graphs."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import safetensors
 import safetensors.numpy
 
 from crackgis.errors import CrackgisError
-from crackgis.models.devices import require_torch, resolve_device, suits_openvino
+from crackgis.models.devices import is_surely_cpu, require_torch, resolve_device, suits_openvino
 from crackgis.models.prediction import Predictor
 from crackgis.models.spec import ModelSpec
 from crackgis.outputs import StrPath
@@ -86,6 +87,14 @@ def load_model(name_or_path: StrPath) -> Model:
             return Model(name, path, hashlib.file_digest(content, "sha256").hexdigest(), spec)
     except (OSError, safetensors.SafetensorError, TypeError, ValueError) as error:
         raise unusable(path, error) from error
+
+
+def warm_up(name_or_path: StrPath, device: str) -> None:
+    """Start `fast` compiling on another core, for a caller that still has its libraries to import."""
+    with suppress(CrackgisError):  # The caller's own use of the model will say it, in its turn.
+        model = load_model(name_or_path)
+        if model.spec.arch == "fast" and is_surely_cpu(device):
+            model.predictor(device).close()
 
 
 def unusable(path: Path, cause: object) -> CrackgisError:

@@ -1,7 +1,10 @@
 """Running the 8-bit form of `fast` on an x86 CPU with OpenVINO."""
 
+import functools
+import io
 import sys
 import threading
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +21,7 @@ _first_call = threading.Lock()
 
 
 class OpenVinoPredictor:
-    """Each calling thread compiles a network of its own, for one size of block, and runs it itself."""
+    """The network is compiled once, in the background. Each calling thread runs a copy of its own."""
 
     device = "cpu"
     runtime = "openvino"
@@ -26,9 +29,9 @@ class OpenVinoPredictor:
     def __init__(self, graph: bytes, spec: ModelSpec, source: Path) -> None:
         self._graph, self._source = graph, source
         self._block = spec.tile + 2 * spec.halo
-        self._core = _import_openvino().Core()
         self._local = threading.local()
         self._has_run = False
+        _compiling(graph, self._block, self._block)
 
     def __call__(self, image: np.ndarray) -> Maps:
         # OpenVINO's bindings set themselves up on first use, and deadlock if two threads get there together.
@@ -49,9 +52,8 @@ class OpenVinoPredictor:
             cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_REFLECT_101) if below or right else image
         )
         try:
-            cells = self._request(height, width).infer([whole[None]], share_inputs=True, share_outputs=True)[
-                0
-            ]
+            request = self._request(height, width)
+            cells = request.infer([whole[None]], share_inputs=True, share_outputs=True)[0]
             # A cell holds 4 x 4 pixels of each map. Moving its rows as 32-bit words is the quickest shuffle.
             words = cells.view(np.uint32).reshape(height // 4, width // 4, 3, 4).transpose(2, 0, 3, 1)
         except (RuntimeError, ValueError) as error:
@@ -60,11 +62,32 @@ class OpenVinoPredictor:
 
     def _request(self, height: int, width: int) -> Any:
         if getattr(self._local, "size", None) != (height, width):
-            network = self._core.read_model(self._graph)
-            network.reshape([1, height, width, 3])
-            self._local.request = self._core.compile_model(network, "CPU", _SETTINGS).create_infer_request()
+            compiled = io.BytesIO(_compiling(self._graph, height, width).result())
+            self._local.request = _core().import_model(compiled, "CPU", _SETTINGS).create_infer_request()
             self._local.size = (height, width)
         return self._local.request
+
+
+@functools.lru_cache(maxsize=8)
+def _compiling(graph: bytes, height: int, width: int) -> Future[bytes]:
+    core = _core()
+
+    def compile_graph() -> bytes:
+        network = core.read_model(graph)
+        network.reshape([1, height, width, 3])
+        compiled = io.BytesIO()
+        core.compile_model(network, "CPU", _SETTINGS).export_model(compiled)
+        return compiled.getvalue()
+
+    background = ThreadPoolExecutor(1)
+    future = background.submit(compile_graph)
+    background.shutdown(wait=False)
+    return future
+
+
+@functools.cache
+def _core() -> Any:
+    return _import_openvino().Core()
 
 
 def _import_openvino() -> Any:

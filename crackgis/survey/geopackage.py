@@ -53,6 +53,7 @@ def write_layers(path: Path, frames: Mapping[Layer, pd.DataFrame]) -> None:
                 driver="GPKG",
                 geometry_type=layer.geometry_type,
                 promote_to_multi=(layer.geometry_type or "").startswith("Multi"),
+                use_arrow=True,
                 dataset_options={"VERSION": _GEOPACKAGE_VERSION},
             )
     with connect(path, write=True) as database:
