@@ -1,6 +1,5 @@
 """Opening the user's rasters, or saying in one line why not."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from crackgis.outputs import StrPath
 from crackgis.raster.area import area_of_interest
 from crackgis.raster.bands import ImageBands, MaskBands, choose_bands, choose_mask_bands
 from crackgis.raster.coverage import pictured_boxes, stored_boxes, whole
+from crackgis.raster.fingerprint import digest
 from crackgis.raster.grid import mapped_boxes
 from crackgis.raster.levels import image_bands, mask_bands
 from crackgis.raster.mosaic import Member, Mosaic
@@ -101,13 +101,8 @@ def _mosaic(
     )
     area = area_of_interest(aoi, bounds, placement.ground.crs, placement.transform, covered)
 
-    facts: list[object] = [placement.ground.crs.to_wkt(), placement.transform[:6], area and area.wkb_hex]
-    for file in bands:
-        source = file.source
-        # QGIS rewrites .aux.xml with statistics on viewing a raster, so only what we read from it counts.
-        paths = [path for path in source.files if not path.name.lower().endswith(".aux.xml")]
-        stats = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
-        palette = None if source.palette is None else source.palette.tolist()
-        declared = (source.transform, source.nodata, source.scale, source.bits, source.colours, palette)
-        facts.append((type(file).__name__, file.indexes, stats, declared))
-    return Mosaic(members, placement, covered, area, hashlib.sha256(ascii(facts).encode()).hexdigest())
+    fingerprint = digest(
+        (placement.ground.crs.to_wkt(), placement.transform[:6], area and area.wkb_hex),
+        [(type(file).__name__, file.indexes, file.source.fingerprint) for file in bands],
+    )
+    return Mosaic(members, placement, covered, area, fingerprint)

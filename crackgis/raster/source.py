@@ -14,6 +14,7 @@ from rasterio.io import DatasetReader
 
 from crackgis.errors import CrackgisError
 from crackgis.raster.files import damaged, files_behind, open_dataset, reading, virtual_layout
+from crackgis.raster.fingerprint import dataset_fingerprint, digest
 
 MOST_PIXELS = 500 * 10**9
 LONGEST_SIDE = 4_000_000
@@ -44,12 +45,14 @@ class Source:
     tile: tuple[int, int] | None  # rows and columns; None when whole rows must be decoded
     streamed: bool  # can only be decoded from the top
     date: datetime.date | None
+    fingerprint: str
 
 
 def describe(path: Path) -> Source:
     linked = files_behind(path)
     # Each member of a VRT must pass as a file of its own, and the VRT is stored however they are.
-    members = [describe(file) for file in linked[1:] if virtual_layout(file) is None]
+    nested = {file for file in linked[1:] if virtual_layout(file) is not None}
+    members = [describe(file) for file in linked[1:] if file not in nested]
     if len(linked) > 1 and not members:
         raise damaged(path)
     inner = members[0] if members else None
@@ -85,7 +88,17 @@ def describe(path: Path) -> Source:
             tile=None if striped else (rows, columns),
             streamed=streamed,
             date=_acquisition_date(dataset) or (inner.date if inner else None),
+            fingerprint=digest(
+                dataset_fingerprint(dataset),
+                [member.fingerprint for member in members],
+                [_fingerprint(file) for file in sorted(nested)],
+            ),
         )
+
+
+def _fingerprint(path: Path) -> str:
+    with open_dataset(path) as dataset:
+        return dataset_fingerprint(dataset)
 
 
 def _check_size(path: Path, dataset: DatasetReader) -> None:

@@ -37,7 +37,5 @@ def tracebacks(request, qgis_python, cli, sample_survey, tmp_path_factory):
 def test_in_the_desktop(scenario, tracebacks):
     if "teach" in scenario and not find_spec("torch"):
         pytest.skip("Teaching needs the torch extra")
-    if "It began again from nothing." in (tracebacks[scenario] or ""):
-        pytest.xfail("A known fault: QGIS saves statistics into a VRT, which then counts as a changed input")
     if tracebacks[scenario]:
         pytest.fail(tracebacks[scenario], pytrace=False)

@@ -12,7 +12,7 @@ from affine import Affine
 from rasterio.enums import ColorInterp
 
 from crackgis.raster import footprint_piece, join_footprint
-from tests.scenes import grid, write_raster
+from tests.scenes import CRS, grid, write_raster
 
 TILED = {"tiled": True, "blockxsize": 128, "blockysize": 128}
 JPEG = TILED | {"compress": "jpeg", "photometric": "ycbcr", "jpeg_quality": 85}
@@ -111,6 +111,16 @@ def placed_in(crs, longitude, latitude, across_m=0.003, down_m=0.003):
         for point in ((x + step, y), (x, y - step))
     )
     return {"crs": crs, "transform": Affine(step * across_m / east_m, 0, x, 0, -step * down_m / south_m, y)}
+
+
+PLACES = {
+    "degrees": placed_in("EPSG:4326", 10, 60),
+    "web mercator": placed_in("EPSG:3857", 10, 60),
+    "feet": placed_in("EPSG:2240", -84.4, 33.7),
+    "compound": placed_in("EPSG:32633+5773", 15, 45),
+    "site grid": {"crs": SITE_GRID, "transform": Affine(0.003, 0, 100, 0, -0.003, 200)},
+    "rotated": {"crs": CRS, "transform": grid() @ Affine.rotation(30)},
+}
 
 
 def read_whole(mosaic, gsd_range_mm=None, size=128, halo=16):

@@ -11,30 +11,29 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crackgis.raster import Block, open_imagery, open_mask
-from tests.raster.rasters import SITE_GRID, difference, pavement, placed_in, read_whole, write, write_photo
+from tests.raster.rasters import (
+    PLACES,
+    difference,
+    pavement,
+    placed_in,
+    read_whole,
+    write,
+    write_photo,
+)
 from tests.scenes import CRS, ORIGIN, grid
 
 SCENE = pavement()
 HEIGHT, WIDTH = SCENE.shape[:2]
 AREA_M2 = HEIGHT * WIDTH * 0.003**2
 
-PROFILES = {
-    "degrees": placed_in("EPSG:4326", 10, 60),
-    "web mercator": placed_in("EPSG:3857", 10, 60),
-    "feet": placed_in("EPSG:2240", -84.4, 33.7),
-    "compound": placed_in("EPSG:32633+5773", 15, 45),
-    "site grid": {"crs": SITE_GRID, "transform": Affine(0.003, 0, 100, 0, -0.003, 200)},
-    "rotated": {"crs": CRS, "transform": grid() @ Affine.rotation(30)},
-}
 
-
-@pytest.mark.parametrize("name", PROFILES)
+@pytest.mark.parametrize("name", PLACES)
 def test_pixel_size_and_area_are_true_on_the_ground(tmp_path, name):
-    mosaic = open_imagery(write(tmp_path / "a.tif", SCENE, **PROFILES[name]))
+    mosaic = open_imagery(write(tmp_path / "a.tif", SCENE, **PLACES[name]))
     found = read_whole(mosaic, (2, 6))
     assert mosaic.gsd_mm == pytest.approx(3, rel=1e-3)
     assert mosaic.ground.areas_m2(found.footprint) == pytest.approx(AREA_M2, rel=1e-3)
-    assert found.grid.transform.almost_equals(PROFILES[name]["transform"], 1e-9)
+    assert found.grid.transform.almost_equals(PLACES[name]["transform"], 1e-9)
     assert np.array_equal(found.pixels, SCENE)
 
 

@@ -152,3 +152,45 @@ def test_the_fingerprint_follows_every_file_and_setting(tmp_path):
     assert open_imagery(path).fingerprint == seen[0]
     write(tmp_path / "a.vrt.source.tif", SCENE[::-1])
     assert len({*seen, open_imagery(path).fingerprint}) == 5
+
+
+@pytest.fixture
+def nested(tmp_path):
+    """A VRT of a VRT of a GeoTIFF."""
+    inner = write(tmp_path / "inner.vrt", SCENE, driver="VRT")
+    outer = tmp_path / "outer.vrt"
+    outer.write_text(inner.read_text().replace("inner.vrt.source.tif", "inner.vrt"))
+    return outer
+
+
+def test_the_fingerprint_ignores_the_statistics_that_a_viewer_saves(nested):
+    before = open_imagery(nested).fingerprint
+    for path in list(nested.parent.iterdir()):
+        with rasterio.open(path) as raster:
+            raster.stats()
+    documents = [*nested.parent.glob("*.vrt"), *nested.parent.glob("*.aux.xml")]
+    assert ["STATISTICS_MEAN" in path.read_text() for path in documents] == [True] * 3
+    assert open_imagery(nested).fingerprint == before
+
+
+@pytest.mark.parametrize("name", ["outer.vrt", "inner.vrt"])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('<SrcRect xOff="0"', '<SrcRect xOff="7"'),
+        ("<SourceBand>1", "<SourceBand>2"),
+        ("<ColorInterp>Red", "<NoDataValue>9</NoDataValue><ColorInterp>Red"),
+    ],
+)
+def test_the_fingerprint_follows_what_any_vrt_says_of_its_pixels(nested, name, old, new):
+    before, edited = open_imagery(nested).fingerprint, nested.with_name(name)
+    edited.write_text(edited.read_text().replace(old, new))
+    assert open_imagery(nested).fingerprint != before
+
+
+def test_the_fingerprint_follows_nodata_in_a_members_sidecar(nested):
+    before = open_imagery(nested).fingerprint
+    nested.with_name("inner.vrt.source.tif.aux.xml").write_text(
+        '<PAMDataset><PAMRasterBand band="1"><NoDataValue>9</NoDataValue></PAMRasterBand></PAMDataset>'
+    )
+    assert open_imagery(nested).fingerprint != before

@@ -19,7 +19,7 @@ import crackgis
 from tests.raster.rasters import (
     COLLARS,
     JPEG,
-    SITE_GRID,
+    PLACES,
     TILED,
     diamond,
     placed_in,
@@ -82,16 +82,6 @@ def bordered_scene(request, tmp_path_factory):
     return Scene(
         request.getfixturevalue("shared") / "surveys/road_69/flight_3mm.tif", 0, 0, folder, 1504, 2688
     )
-
-
-PLACES = {
-    "degrees": placed_in("EPSG:4326", 10, 60),
-    "web mercator": placed_in("EPSG:3857", 10, 60),
-    "feet": placed_in("EPSG:2240", -84.4, 33.7),
-    "compound": placed_in("EPSG:32633+5773", 15, 45),
-    "site grid": {"crs": SITE_GRID, "transform": Affine(0.003, 0, 100, 0, -0.003, 200)},
-    "rotated": {"crs": CRS, "transform": grid() @ Affine.rotation(30)},
-}
 
 
 @pytest.mark.parametrize("name", PLACES)
