@@ -16,7 +16,7 @@ from crackgis.graph.thinning import thin
 from crackgis.graph.tracing import trace
 from crackgis.graph.widths import Widths
 
-WidthRule = Callable[[NDArray[np.float32], NDArray[np.intp], int, float], Widths]
+WidthRule = Callable[[NDArray[np.float16], NDArray[np.intp], int, float], Widths]
 
 
 def level(probability: float) -> int:
@@ -24,10 +24,13 @@ def level(probability: float) -> int:
     return int(np.ceil(probability * 255))
 
 
-def build_network(centreline: Centreline, gsd_mm: float, high: float) -> Network:
+def traced_network(centreline: Centreline) -> Network:
     paths = trace(centreline.rows, centreline.columns)
-    traced = Network(centreline.points(), centreline.strength, centreline.stroke(), paths)
-    return clean(traced, gsd_mm, level(high))
+    return Network(centreline.points(), centreline.strength, centreline.stroke(), paths)
+
+
+def build_network(centreline: Centreline, gsd_mm: float, high: float) -> Network:
+    return clean(traced_network(centreline), gsd_mm, level(high))
 
 
 def measure_branches(
@@ -35,9 +38,9 @@ def measure_branches(
 ) -> pd.DataFrame:
     """What only the pixels can tell about each branch: its width, and how sure the model is."""
     paths = network.paths
-    profiled = np.flatnonzero(centreline.profiled.take(paths.values))
+    profiled = np.flatnonzero(centreline.profiled[paths.values])
     profile_row = np.cumsum(centreline.profiled, dtype=np.int32).take(paths.values[profiled]) - 1
-    profiles = centreline.profiles.take(profile_row, axis=0).astype(np.float32)
+    profiles = centreline.profiles.take(profile_row, axis=0)
     widths = width_rule(
         profiles, np.searchsorted(paths.offsets, profiled, "right") - 1, len(paths), source_gsd_mm
     )
@@ -52,7 +55,7 @@ def measure_branches(
     )
 
 
-def mask_widths(strokes: NDArray[np.float32], branch: NDArray[np.intp], count: int, gsd_mm: float) -> Widths:
+def mask_widths(strokes: NDArray[np.float16], branch: NDArray[np.intp], count: int, gsd_mm: float) -> Widths:
     """Widths where there is only a mask. It cannot show anything narrower than one pixel."""
     by_branch = pd.Series(strokes[:, 0], dtype=float).groupby(branch)
     mean = by_branch.mean().reindex(range(count)).to_numpy()

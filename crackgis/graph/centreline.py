@@ -1,6 +1,6 @@
 """The centreline pixels of one block, with what was measured at them."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import cv2
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from crackgis.graph.columns import Columns
 from crackgis.graph.thinning import thin
 from crackgis.graph.widths import measure_profiles
 from crackgis.raster import Block, Patch
@@ -22,7 +23,7 @@ _SLIVER = np.ones((17, 17), np.uint8)
 
 
 @dataclass(frozen=True)
-class Centreline:
+class Centreline(Columns):
     """One entry for each pixel, but for `profiles`, which has a row for each pixel that is `profiled`."""
 
     rows: NDArray[np.int32]
@@ -40,20 +41,15 @@ class Centreline:
         unprofiled = np.zeros(len(rows), bool), np.empty((0, 0), np.float16)
         return cls(rows.astype(np.int32), columns.astype(np.int32), strength, *unprofiled)
 
-    @classmethod
-    def merged(cls, pieces: list[Self]) -> Self:
-        """The pixels of blocks given in reading order, themselves in reading order."""
-        whole = {f.name: np.concatenate([getattr(piece, f.name) for piece in pieces]) for f in fields(cls)}
-        order = np.argsort(whole["rows"], kind="stable")
-        profiles = whole.pop("profiles")
-        profiles = profiles.take(np.argsort(whole["rows"][whole["profiled"]], kind="stable"), axis=0)
-        in_order = {name: values.take(order) for name, values in whole.items() if len(values) == len(order)}
-        return cls(profiles=profiles, **in_order)
+    def sort_keys(self) -> list[NDArray[np.integer]]:
+        return [self.rows, self.rows[self.profiled]]
 
     def points(self) -> NDArray[np.complex128]:
         points = np.empty(len(self.rows), complex)
         points.real, points.imag = self.columns, self.rows
-        return points + self.offsets if len(self.offsets) else points
+        if len(self.offsets):
+            points += self.offsets
+        return points
 
     def stroke(self) -> NDArray[np.float32]:
         return self.strokes if len(self.strokes) else np.broadcast_to(_SKELETON_STROKE_PX, len(self.rows))
@@ -109,6 +105,6 @@ def directions(
     # Squaring doubles the angle, so that the two arms of a line add up rather than cancel.
     doubled = np.where(np.abs(spokes) <= radius + 0.5, spokes**2, 0)
     windows = sliding_window_view(thinned, (len(steps),) * 2)[rows - radius, columns - radius]
-    pixel, spoke = np.divmod(np.flatnonzero(windows), len(spokes))
-    x, y = (np.bincount(pixel, part[spoke], len(rows)) for part in (doubled.real, doubled.imag))
+    weights = np.column_stack([doubled.real, doubled.imag]).astype(np.float32)
+    x, y = (windows.reshape(-1, len(spokes)).astype(np.float32) @ weights).T.astype(float)
     return np.exp(0.5j * np.arctan2(y, x))

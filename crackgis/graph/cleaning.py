@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from crackgis.graph.junctions import crossings, knots, squared_up
+from crackgis.graph.junctions import crossings, knots, squared_up, steadied
 from crackgis.graph.network import Network, unit
 
 SPUR_MM = 30.0
@@ -13,6 +13,7 @@ SHORTEST_CRACK_MM = 30.0
 
 _FACING = np.cos(np.radians(50))
 _HEADING_POINTS = 8
+_SLOTS = 1 << 22  # Squares of ground share these, as in a hash table.
 
 
 def clean(network: Network, gsd_mm: float, strong: int) -> Network:
@@ -23,7 +24,7 @@ def clean(network: Network, gsd_mm: float, strong: int) -> Network:
     network = network.without(_spurs(network, spur))
     network = _bridged(network, GAP_MM / gsd_mm)
     network = network.without(_spurs(network, spur))
-    network = squared_up(network.contracted(knots(network) | crossings(network)))
+    network = steadied(squared_up(network.contracted(knots(network) | crossings(network))))
     return network.without(_specks(network, max(SHORTEST_CRACK_MM / gsd_mm, 3), strong))
 
 
@@ -93,13 +94,28 @@ def _landings(
     network: Network, place: NDArray[np.complex128], heading: NDArray[np.complex128], reach: NDArray
 ) -> NDArray[np.intp]:
     """The centreline point nearest the middle of a disc just ahead of each tip; -1 if there is none."""
-    candidates = network.paths.values[::3]
     radius = (reach - 1) / 2
     ahead = place + heading * (radius + 1)
+    candidates = network.paths.values[::3]
+    candidates = candidates[_maybe_near(network.points[candidates], ahead, radius.max(initial=1))]
+    if not len(candidates):
+        return np.full(len(place), -1)
     distance, nearest = _tree(network.points[candidates]).query(
         np.column_stack([ahead.real, ahead.imag]), distance_upper_bound=radius.max(initial=0)
     )
     return np.where(distance <= radius, candidates.take(nearest, mode="clip"), -1)
+
+
+def _maybe_near(points: NDArray[np.complex128], places: NDArray, reach: float) -> NDArray[np.bool_]:
+    """All the points within `reach` of a place, and few others. Far cheaper than a tree of every point."""
+
+    def slots(of: NDArray[np.complex128]) -> NDArray[np.intp]:
+        columns, rows = ((part * (0.5 / reach)).astype(np.intp) for part in (of.real, of.imag))
+        return (rows * 4099 + columns) & (_SLOTS - 1)
+
+    is_near = np.zeros(_SLOTS, bool)
+    is_near[slots(places[:, None] + reach * np.array([-1 - 1j, -1 + 1j, 1 - 1j, 1 + 1j]))] = True
+    return is_near[slots(points)]
 
 
 def _specks(network: Network, shortest: float, strong: int) -> NDArray[np.bool_]:

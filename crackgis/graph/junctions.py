@@ -1,14 +1,12 @@
 """Undoing what thinning does where strokes overlap: it splits a junction, or slides it into a fork."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import NDArray
 
 from crackgis.graph.network import Network, unit
-from crackgis.graph.ragged import Ragged, runs
 
 _STRAIGHT_PX = 0.8
+_THICK_PX = 4.5
 
 
 def knots(network: Network) -> NDArray[np.bool_]:
@@ -48,16 +46,18 @@ def squared_up(network: Network) -> Network:
     fits &= np.abs(((halfway - near) * heading.conj()).imag).max(axis=1, initial=0) <= _STRAIGHT_PX
     arms, shift, stroke = arms[fits], shift[fits], stroke[fits]
 
-    points = network.points.copy()
-    points[nodes[fits]] += shift[:, 0]
+    network.points[nodes[fits]] += shift[:, 0]
     # Each arm now runs straight from the node, past its bent points and any that the node has overtaken.
     bent = (np.maximum((shift * heading[fits].conj()).real, 0) + stroke).astype(np.intp).ravel()
-    branch, is_finish = np.divmod(arms.ravel(), 2)
-    beside_node = np.where(is_finish, paths.offsets[branch + 1] - 2, paths.offsets[branch] + 1)
-    kept = np.ones(len(paths.values), bool)
-    kept[runs(beside_node, bent, 1 - 2 * is_finish)] = False
-    trimmed = Ragged.of_sizes(paths.values[kept], paths.reduce(np.add, kept.astype(np.intp)))
-    return replace(network, points=points, paths=trimmed)
+    return network.straightened(arms.ravel(), bent)
+
+
+def steadied(network: Network) -> Network:
+    """A thick stroke thins to a hook at a tip, and to bent arms at a crossing. Go straight past both."""
+    stroke, degree = network.stroke[network.ends], network.degrees.ravel()
+    ends = np.flatnonzero((stroke >= _THICK_PX) & ((degree == 1) | (degree >= 4)))
+    reach = stroke[ends] * np.where(degree[ends] == 1, 0.5, 1)
+    return network.straightened(ends, np.minimum(reach, network.paths.sizes[ends // 2] // 4).astype(np.intp))
 
 
 def _three_ends(network: Network, nodes: NDArray[np.intp]) -> NDArray[np.intp]:

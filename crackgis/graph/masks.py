@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import map_coordinates
 
 from crackgis.graph.centreline import Centreline, core_pixels, directions
+from crackgis.graph.network import unit
 from crackgis.graph.thinning import thin
 from crackgis.raster import Block, Patch
 
@@ -17,6 +18,20 @@ _RAY_STEP_PX = 0.5
 _SQUARE_END_PX = 4.5
 # The area inside the crack pixels that surround a hole of four by four.
 _PINHOLE_PX2 = 23
+_WIDE_STROKE, _SURROUNDINGS = np.ones((5, 5), np.uint8), np.ones((13, 13), np.uint8)
+_NOISY_LEVELS = 8  # A network's own map is smoother than this, and is left as it is.
+
+
+def crack_band(probability: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    """Where the probability is over a half. Noise would fray a wide, soft stroke, so there it is averaged."""
+    band = probability >= 128
+    is_soft = cv2.inRange(probability, np.array(1), np.array(254)) > 0
+    if not is_soft.any():
+        return band
+    roughness = cv2.blur(cv2.absdiff(probability, cv2.medianBlur(probability, 3)), _SURROUNDINGS.shape)
+    averaged = cv2.GaussianBlur(probability, (0, 0), 1.5) >= 128
+    by_wide_stroke = cv2.dilate(cv2.erode(averaged.view(np.uint8), _WIDE_STROKE), _SURROUNDINGS).view(bool)
+    return band ^ ((band ^ averaged) & is_soft & by_wide_stroke & (roughness >= _NOISY_LEVELS))
 
 
 def mask_depth(band: NDArray[np.bool_]) -> NDArray[np.float32]:
@@ -84,7 +99,12 @@ def _true_tips(
     band: NDArray[np.bool_], tips: NDArray, outwards: NDArray, half: NDArray
 ) -> NDArray[np.complex128]:
     """Thinning eats unevenly into a thick line. Its tip is a round end's centre, or a square end itself."""
-    behind = tips - outwards * (half + 1)
+    # The thinned line hooks near its tip, so the stroke's own middle gives a truer heading.
+    near, far = (tips - outwards * steps * (half + 1) for steps in (1, 2.5))
+    (near_width, to_near), (far_width, to_far) = (_cut_across(band, at, outwards, half) for at in (near, far))
+    is_even = np.isclose(near_width, far_width, atol=1) & (half > _SQUARE_END_PX / 2)
+    outwards = np.where(is_even, unit(near + to_near - far - to_far), outwards)
+    behind = np.where(is_even, near + to_near, near)
     width, to_middle = _cut_across(band, behind, outwards, half)
     room = _distance_to_edge(band, behind + to_middle, outwards, 3 * half + 4)
     is_measured = np.isfinite(width + room) & (width > 2) & (room > half)

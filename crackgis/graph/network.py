@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from crackgis.graph.ragged import Ragged
+from crackgis.graph.ragged import Ragged, runs
 from crackgis.graph.tracing import join_paths
 
 _FOLLOWED_POINTS = 40
@@ -21,7 +21,7 @@ class Network:
     """A node is a point at which a path ends. End 2b is the start of branch b, and end 2b + 1 its finish."""
 
     points: NDArray[np.complex128]
-    """Column + row * 1j, with pixel centres at whole numbers."""
+    """Column + row * 1j, with pixel centres at whole numbers. Too large to copy: nodes move in place."""
     strength: NDArray[np.uint8]
     """Each point's probability, out of 255."""
     stroke: NDArray[np.float32]
@@ -60,9 +60,7 @@ class Network:
         return self.paths.reduce(np.maximum, self.strength[self.paths.values])
 
     def means(self, per_point: NDArray) -> NDArray[np.float64]:
-        return (
-            self.paths.reduce(np.add, per_point.take(self.paths.values).astype(np.float32)) / self.paths.sizes
-        )
+        return self.paths.reduce(np.add, per_point[self.paths.values].astype(np.float32)) / self.paths.sizes
 
     def cracks(self) -> NDArray[np.int32]:
         """The connected crack that each branch belongs to."""
@@ -77,7 +75,15 @@ class Network:
         return self.points[self.paths.values[position]]
 
     def without(self, branches: NDArray[np.bool_]) -> Self:
-        return replace(self, paths=join_paths(self.paths.select(~branches))) if branches.any() else self
+        return replace(self, paths=join_paths(self.paths, ~branches)) if branches.any() else self
+
+    def straightened(self, ends: NDArray[np.intp], counts: NDArray[np.intp]) -> Self:
+        """Run straight from the node at each of these ends, past so many of its branch's points."""
+        paths, (branch, is_finish) = self.paths, np.divmod(ends, 2)
+        beside_node = np.where(is_finish, paths.offsets[branch + 1] - 2, paths.offsets[branch] + 1)
+        passed = np.unique(runs(beside_node, counts, 1 - 2 * is_finish))
+        offsets = paths.offsets - np.searchsorted(passed, paths.offsets)
+        return replace(self, paths=Ragged(np.delete(paths.values, passed), offsets)) if len(passed) else self
 
     def linked(self, pairs: NDArray[np.intp]) -> Self:
         """Add a straight link between each pair of points, splitting any branch that one lands on."""
@@ -86,12 +92,15 @@ class Network:
         is_linked[pairs] = True
         is_linked[self.ends] = False
         cuts = np.flatnonzero(is_linked[paths.values])
-        offsets = np.union1d(
-            paths.offsets + np.searchsorted(cuts, paths.offsets), cuts + np.arange(len(cuts)) + 1
-        )
-        split = Ragged(np.insert(paths.values, cuts, paths.values[cuts]), offsets)
-        links = Ragged.of_sizes(pairs.ravel(), np.full(len(pairs), 2))
-        return replace(self, paths=join_paths(Ragged.stacked([split, links])))
+        # A cut point is doubled, to end one path and start the next. The links follow all the paths.
+        places = np.append(cuts, np.full(pairs.size, len(paths.values)))
+        values = np.insert(paths.values, places, np.append(paths.values[cuts], pairs))
+        offsets = [
+            paths.offsets + np.searchsorted(cuts, paths.offsets),
+            cuts + np.arange(len(cuts)) + 1,
+            len(values) - 2 * np.arange(len(pairs)),
+        ]
+        return replace(self, paths=join_paths(Ragged(values, np.sort(np.concatenate(offsets)))))
 
     def contracted(self, branches: NDArray[np.bool_]) -> Self:
         """Shrink these branches to nothing. The nodes that they joined become one, at their middle.
@@ -112,13 +121,12 @@ class Network:
             compact = branches.copy()
             compact[branches] = ~np.isin(group[pairs.ravel()[::2]], group[is_far])
             return self.contracted(compact)
-        points = self.points.copy()
-        points[survivors] = middles
+        self.points[survivors] = middles
         paths = self.paths.select(~branches)
         ends = np.append(paths.offsets[:-1], paths.offsets[1:] - 1)
         ends = ends[np.isin(paths.values[ends], nodes)]
         paths.values[ends] = survivors[group[np.searchsorted(nodes, paths.values[ends])]]
-        return replace(self, points=points, paths=join_paths(paths))
+        return replace(self, paths=join_paths(paths))
 
 
 def components(pairs: NDArray[np.intp]) -> NDArray[np.int32]:

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 class Ragged:
     """Row i is `values[offsets[i]:offsets[i + 1]]`. No row is empty."""
 
-    values: NDArray[np.intp]
+    values: NDArray[np.integer]
     offsets: NDArray[np.intp]
 
     @classmethod
-    def of_sizes(cls, values: NDArray[np.intp], sizes: NDArray[np.intp]) -> Self:
+    def of_sizes(cls, values: NDArray[np.integer], sizes: NDArray[np.intp]) -> Self:
         return cls(values, np.concatenate([[0], np.cumsum(sizes)]).astype(np.intp))
 
     @classmethod
@@ -33,11 +33,11 @@ class Ragged:
 
     @cached_property
     def first(self) -> NDArray[np.intp]:
-        return self.values[self.offsets[:-1]]
+        return self.values[self.offsets[:-1]].astype(np.intp)
 
     @cached_property
     def last(self) -> NDArray[np.intp]:
-        return self.values[self.offsets[1:] - 1]
+        return self.values[self.offsets[1:] - 1].astype(np.intp)
 
     @cached_property
     def ends(self) -> NDArray[np.intp]:

@@ -5,9 +5,9 @@ a place never covers any: a decision on it then speaks of the doubtful crack alo
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from itertools import islice
-from typing import Self
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -15,6 +15,7 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
+from crackgis.graph.columns import Columns
 from crackgis.graph.network import Network
 from crackgis.raster import Block
 
@@ -42,7 +43,7 @@ _NEARNESS = (np.hypot(_ROWS, _COLUMNS) <= _REACH_CELLS) / (1 + (_ROWS**2 + _COLU
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Doubt(Columns):
     """The cells in or near any doubt that hold no certain centreline."""
 
     cells: NDArray[np.int64]
@@ -51,11 +52,17 @@ class Doubt:
     amount_around: NDArray[np.float16]
     uncertainty: NDArray[np.uint8]
 
-    @classmethod
-    def merged(cls, pieces: list[Self]) -> Self:
-        whole = {f.name: np.concatenate([getattr(piece, f.name) for piece in pieces]) for f in fields(cls)}
-        order = np.argsort(whole["cells"], kind="stable")
-        return cls(**{name: values[order] for name, values in whole.items()})
+    def sort_keys(self) -> list[NDArray[np.integer]]:
+        return [self.cells]
+
+
+class Place(NamedTuple):
+    cells: NDArray[np.int64]
+    shares: NDArray[np.float64]
+    """Each cell's share of the place's doubt."""
+    uncertainty: float
+    outline: shapely.Geometry
+    """In the grid's pixel-corner coordinates."""
 
 
 def max_pool(image: NDArray[np.uint8], size: int) -> NDArray[np.uint8]:
@@ -85,24 +92,30 @@ def block_doubt(skeleton: NDArray[np.uint8], uncertainty: NDArray[np.uint8], blo
     )
 
 
-def review_queue(doubt: Doubt, network: Network, observed_px: float) -> pd.DataFrame:
-    """Places in order of priority, their `geometry` in the grid's pixel-corner coordinates."""
+def doubtful_places(doubt: Doubt, observed_px: float) -> list[Place]:
+    """In order of priority."""
     count = int(np.clip(observed_px / _PIXELS_PER_PLACE, _FEWEST_PLACES, MOST_PLACES))
     amount = doubt.amount.astype(float)
     candidates = sorted(islice(_places(doubt, amount), 2 * count), key=lambda place: -amount[place].sum())
     places = [place for place in candidates[:count] if amount[place].sum() >= _LEAST_DOUBT]
+    outlines = _outlines([doubt.cells[place] for place in places])
+    shares = [amount[place] / amount[place].sum() for place in places]
+    return [
+        Place(doubt.cells[place], share, share @ doubt.uncertainty[place] / 255, outline)
+        for place, share, outline in zip(places, shares, outlines, strict=True)
+    ]
 
+
+def review_queue(places: list[Place], network: Network) -> pd.DataFrame:
+    """Each place's `reason`, `uncertainty` and `geometry`."""
     columns, rows = (network.points[network.paths.values[::8]].view(float).reshape(-1, 2).T + 0.5) // CELL_PX
-    is_drawn = pd.Index(doubt.cells).isin(rows.astype(np.int64) * _ROW + columns.astype(np.int64))
-
-    def mean(per_cell: NDArray) -> NDArray[np.float64]:
-        return np.array([amount[place] @ per_cell[place] / amount[place].sum() for place in places])
-
+    drawn = pd.Index(rows.astype(np.int64) * _ROW + columns.astype(np.int64)).unique()
+    on_drawn = np.array([place.shares @ (drawn.get_indexer(place.cells) >= 0) for place in places])
     return pd.DataFrame(
         {
-            "reason": np.where(mean(is_drawn) > 0.5, "possibly false", "possibly missed"),
-            "uncertainty": mean(doubt.uncertainty) / 255,
-            "geometry": _outlines([doubt.cells[place] for place in places]),
+            "reason": np.where(on_drawn > 0.5, "possibly false", "possibly missed"),
+            "uncertainty": np.array([place.uncertainty for place in places]),
+            "geometry": np.array([place.outline for place in places], object),
         }
     )
 

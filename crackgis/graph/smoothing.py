@@ -2,12 +2,14 @@
 
 import numpy as np
 import shapely
+from affine import Affine
 from numpy.typing import NDArray
 
 from crackgis.graph.network import Network, unit
 from crackgis.graph.ragged import Ragged, runs
 
 _BATCH = 1000  # Branches at a time: unsimplified lines take far more memory than the pixels do.
+_PIXELS = Affine.identity()
 _ROUNDS = 5
 _PIXEL_ERROR = 0.5
 _SIMPLIFY_PX = 0.45
@@ -15,22 +17,22 @@ _STRAIGHT_PX = 30
 _LEAST_CORNER = np.sin(np.radians(30))
 
 
-def smooth_lines(network: Network) -> NDArray[np.object_]:
-    """A LineString for each branch, in pixel coordinates with centres at whole numbers. Nodes stay put."""
+def smooth_lines(network: Network, transform: Affine = _PIXELS) -> NDArray[np.object_]:
+    """A LineString for each branch. `transform` is from pixels, centred at whole numbers. Nodes stay put."""
     batches = [np.empty(0, object)]
     for first in range(0, len(network.paths), _BATCH):
         offsets = network.paths.offsets[first : first + _BATCH + 1]
         paths = Ragged(network.paths.values[offsets[0] : offsets[-1]], offsets - offsets[0])
-        batches.append(_smooth_batch(network.points, paths, network.end_strokes[first : first + _BATCH]))
+        vertices, rows = _simplified(_smoothed(network.points.take(paths.values), paths), paths)
+        vertices, offsets = _with_corners(vertices, rows, network.end_strokes[first : first + _BATCH])
+        batches.append(_lines(np.column_stack(transform @ (vertices.real, vertices.imag)), offsets))
     return np.concatenate(batches)
 
 
-def _smooth_batch(points: NDArray[np.complex128], paths: Ragged, stroke: NDArray) -> NDArray[np.object_]:
-    smoothed = _lines(_smoothed(points[paths.values], paths), paths.offsets)
-    simplified = shapely.simplify(smoothed, _SIMPLIFY_PX, preserve_topology=False)
-    vertices = shapely.get_coordinates(simplified).view(complex).ravel()
-    rows = Ragged.of_sizes(np.arange(len(vertices)), shapely.get_num_coordinates(simplified))
-    return _with_corners(vertices, rows, stroke)
+def _simplified(points: NDArray[np.complex128], paths: Ragged) -> tuple[NDArray[np.complex128], Ragged]:
+    lines = shapely.simplify(_lines(points, paths.offsets), _SIMPLIFY_PX, preserve_topology=False)
+    vertices = shapely.get_coordinates(lines).view(complex).ravel()
+    return vertices, Ragged.of_sizes(np.arange(len(vertices)), shapely.get_num_coordinates(lines))
 
 
 def _smoothed(points: NDArray[np.complex128], paths: Ragged) -> NDArray[np.complex128]:
@@ -46,7 +48,7 @@ def _smoothed(points: NDArray[np.complex128], paths: Ragged) -> NDArray[np.compl
     return points + moved * (_PIXEL_ERROR / np.maximum(np.abs(moved), _PIXEL_ERROR))
 
 
-def _with_corners(vertices: NDArray[np.complex128], rows: Ragged, stroke: NDArray) -> NDArray[np.object_]:
+def _with_corners(vertices: NDArray[np.complex128], rows: Ragged, stroke: NDArray) -> tuple[NDArray, NDArray]:
     """Thinning and smoothing both cut corners. Where two long, straight stretches nearly meet, join them."""
     steps, row = np.diff(vertices), rows.rows()
     straight = np.flatnonzero((np.abs(steps) >= _STRAIGHT_PX) & (np.diff(row) == 0))
@@ -59,9 +61,9 @@ def _with_corners(vertices: NDArray[np.complex128], rows: Ragged, stroke: NDArra
     before, after = before[is_corner], after[is_corner]
     vertices[before + 1] += incoming[is_corner] * (gap.conj() * outgoing).imag[is_corner] / turn[is_corner]
     cut = runs(before + 2, after - before - 1, np.ones_like(before))
-    return _lines(np.delete(vertices, cut), rows.offsets - np.searchsorted(cut, rows.offsets))
+    return np.delete(vertices, cut), rows.offsets - np.searchsorted(cut, rows.offsets)
 
 
-def _lines(points: NDArray[np.complex128], offsets: NDArray[np.intp]) -> NDArray[np.object_]:
+def _lines(points: NDArray, offsets: NDArray[np.intp]) -> NDArray[np.object_]:
     coordinates = points.view(float).reshape(-1, 2)
     return shapely.from_ragged_array(shapely.GeometryType.LINESTRING, coordinates, (offsets,))

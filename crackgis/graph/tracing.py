@@ -28,7 +28,7 @@ def trace(rows: NDArray[np.integer], columns: NDArray[np.integer]) -> Ragged:
         chains = chain_edges(ends, stops_at=((band == top) | (band == bottom))[ends])
         # Each chain lists the tails of its steps; the head of its last step completes it.
         pixels = np.insert(ends[chains.values], chains.offsets[1:], ends[chains.last ^ 1])
-        return Ragged.of_sizes(pixels + start, chains.sizes + 1)
+        return Ragged.of_sizes(np.add(pixels, start, dtype=np.int32), chains.sizes + 1)
 
     # Bands of rows fit the processor's cache. They are cut by the pixels alone, whatever the blocks were.
     cuts = np.append(np.unique(rows[::_BAND_PIXELS]), rows[-1] + 1)
@@ -36,10 +36,11 @@ def trace(rows: NDArray[np.integer], columns: NDArray[np.integer]) -> Ragged:
         return join_paths(Ragged.stacked(list(pool.map(trace_band, cuts[:-1], cuts[1:]))))
 
 
-def join_paths(paths: Ragged) -> Ragged:
-    """Make one path of any two that meet end to end where no third does."""
-    chains = chain_edges(np.unique(paths.ends, return_inverse=True)[1])
-    path, backwards = np.divmod(chains.values, 2)
+def join_paths(paths: Ragged, wanted: NDArray[np.bool_] | None = None) -> Ragged:
+    """Make one path of any two that meet end to end where no third does, of all or of the `wanted`."""
+    chosen = np.arange(len(paths)) if wanted is None else np.flatnonzero(wanted)
+    chains = chain_edges(np.unique(paths.ends.reshape(-1, 2)[chosen].ravel(), return_inverse=True)[1])
+    path, backwards = chosen[chains.values // 2], chains.values % 2
     step = 1 - 2 * backwards
     start = np.where(backwards, paths.offsets[path + 1] - 1, paths.offsets[path])
     repeats_node = np.ones(len(path), np.intp)

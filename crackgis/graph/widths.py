@@ -109,7 +109,7 @@ def _stretches(profiles: np.ndarray, branch: np.ndarray) -> _Stretches:
     for at in range(0, len(owner), _BATCH):
         batch = slice(at, at + _BATCH)
         present = place < size[batch, None]
-        members = profiles[rows[start[batch, None] + place * present]]
+        members = profiles.take(rows[start[batch, None] + place * present], axis=0).astype(np.float32)
         keep = _typical(members[..., :-2] @ np.gradient(DISTANCES), present).astype(np.float32)
         kept[batch] = keep.sum(axis=1)
         means[batch] = (keep[:, None] @ members)[:, 0] / kept[batch, None]

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import groupby
 
 import geopandas as gpd
 import numpy as np
@@ -12,9 +13,10 @@ from affine import Affine
 
 from crackgis.errors import CrackgisError
 from crackgis.graph import graph_tables
-from crackgis.graph.building import build_network, measure_branches
+from crackgis.graph.building import level, measure_branches, traced_network
 from crackgis.graph.centreline import Centreline
-from crackgis.graph.review import Doubt, review_queue
+from crackgis.graph.cleaning import clean
+from crackgis.graph.review import Doubt, doubtful_places, review_queue
 from crackgis.graph.smoothing import smooth_lines
 from crackgis.pipeline.blocks import BlockResult, Job
 from crackgis.raster import Block, Grid, join_footprint
@@ -28,11 +30,13 @@ def assemble(job: Job, run: Run, results: Iterable[tuple[Block, bytes]]) -> Surv
     centreline, doubt, footprint = _gather(job, results)
     observed_m2 = float(ground.areas_m2(np.array([footprint]))[0])
 
-    network = build_network(centreline, grid.gsd_mm, job.high)
     with ThreadPoolExecutor(1) as beside:
+        network = traced_network(centreline)
+        doubtful = beside.submit(doubtful_places, doubt, observed_m2 / (grid.gsd_mm / 1000) ** 2)
+        network = clean(network, grid.gsd_mm, level(job.high))
         measures = beside.submit(measure_branches, network, centreline, job.width_rule, run.gsd_mm)
-        queued = beside.submit(review_queue, doubt, network, observed_m2 / (grid.gsd_mm / 1000) ** 2)
-        lines = transformed(smooth_lines(network), grid.transform @ Affine.translation(0.5, 0.5))
+        queued = beside.submit(review_queue, doubtful.result(), network)
+        lines = smooth_lines(network, grid.transform @ Affine.translation(0.5, 0.5))
         branches = gpd.GeoDataFrame(measures.result(), geometry=lines, crs=crs)
         graph, queue = graph_tables(branches, footprint, ground, grid.gsd_mm), queued.result()
     places = transformed(queue.pop("geometry").to_numpy(object), grid.transform)
@@ -59,21 +63,27 @@ def evidence_tiles(grid: Grid, results: Iterable[tuple[Block, bytes]]) -> Iterat
         )
 
 
+def map_tiles(results: Iterable[tuple[Block, bytes]]) -> Iterator[tuple[Block, bytes, bytes]]:
+    for block, packed in results:
+        result = BlockResult.unpack(packed)
+        yield block, result.maps, result.maps_mask
+
+
 def _gather(
     job: Job, results: Iterable[tuple[Block, bytes]]
 ) -> tuple[Centreline, Doubt, shapely.MultiPolygon]:
     centrelines, doubts, pieces = [], [], []
-    for _, packed in results:
-        result = BlockResult.unpack(packed)
-        centrelines.append(result.centreline)
-        doubts.append(result.doubt)
-        pieces.append(shapely.from_wkb(result.footprint))
+    for _, side_by_side in groupby(results, lambda result: result[0].row):
+        row = [BlockResult.unpack(packed) for _, packed in side_by_side]
+        centrelines.append(Centreline.merged([result.centreline for result in row]))
+        doubts.append(Doubt.merged([result.doubt for result in row]))
+        pieces += [shapely.from_wkb(result.footprint) for result in row]
     if not pieces:
         raise CrackgisError(
             f"{job.mosaic.paths[0]} holds nothing but nodata in the area asked for. "
             "Check the file, and any --aoi or --bounds."
         )
-    return Centreline.merged(centrelines), Doubt.merged(doubts), join_footprint(pieces, job.grid)
+    return Centreline.joined(centrelines), Doubt.joined(doubts), join_footprint(pieces, job.grid)
 
 
 def _identified(run: Run, found: np.ndarray) -> Run:

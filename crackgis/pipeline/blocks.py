@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from crackgis.errors import CrackgisError
 from crackgis.graph.building import level, mask_widths
 from crackgis.graph.centreline import Centreline, skeleton_centreline
-from crackgis.graph.masks import mask_centreline, mask_depth
+from crackgis.graph.masks import crack_band, mask_centreline, mask_depth
 from crackgis.graph.review import Doubt, block_doubt, max_pool
 from crackgis.graph.widths import branch_widths
 from crackgis.models import Model, Predictor
@@ -34,6 +34,7 @@ class BlockResult:
     faint: bytes
     appearance: bytes = b""
     maps: bytes = b""
+    maps_mask: bytes = b""
 
     def pack(self) -> bytes:
         """Plain arrays, so that reading a checkpoint back runs no code."""
@@ -67,7 +68,7 @@ class ImageJob:
 
     @property
     def block_px(self) -> int:
-        return self.model.spec.tile
+        return self.grid.block_side(self.model.spec.tile)
 
     @property
     def high(self) -> float:
@@ -95,15 +96,14 @@ class ImageJob:
         core = _core(block, spec.halo)
         valid = patch.valid[core]
         skeleton, uncertainty = (_pooled(image[core], valid) for image in (maps.skeleton, maps.uncertainty))
+        tiles = pack_maps([image[core] for image in maps], valid, self.block_px) if self.keep_maps else ()
         return BlockResult(
             skeleton_centreline(maps.skeleton, level(spec.skeleton_low), patch, block, self.grid.gsd_mm),
             block_doubt(skeleton, uncertainty, block),
             shapely.to_wkb(footprint_piece(valid, block)),
             encode_faint(skeleton),
             encode_appearance(patch.pixels[core]),
-            pack_maps([maps.mask[core], maps.skeleton[core], maps.uncertainty[core]], valid)
-            if self.keep_maps
-            else b"",
+            *tiles,
         ).pack()
 
 
@@ -140,7 +140,7 @@ class MaskJob:
         patch = self.mosaic.read(self.grid, block, halo)
         if patch is None:
             return None
-        depth = mask_depth(patch.pixels >= level(self.high))
+        depth = mask_depth(crack_band(patch.pixels))
         half_width = float(depth.max())
         if 2 * half_width > WIDEST_MASK_PX:
             raise CrackgisError(

@@ -1,56 +1,80 @@
-"""The network's three maps as a GeoTIFF."""
+"""The network's three maps as a GeoTIFF. Each block is one tile, compressed by the worker that made it."""
 
+import io
+import itertools
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
+import cv2
 import numpy as np
 import pyproj
 import rasterio
+import tifffile
 from numpy.typing import NDArray
-from rasterio.errors import RasterioError
-from rasterio.windows import Window
 
 from crackgis.raster import Block, Grid
 
 _BANDS = ("mask", "skeleton", "uncertainty")
-_CACHE_BYTES = 128 << 20
+_GEOTIFF_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 42112)  # The last is GDAL's metadata.
 
 
-def pack_maps(maps: list[NDArray[np.uint8]], valid: NDArray[np.bool_]) -> bytes:
-    return zlib.compress(np.stack([*(image * valid for image in maps), valid.view(np.uint8)]).tobytes(), 1)
+def pack_maps(maps: list[NDArray[np.uint8]], valid: NDArray[np.bool_], side: int) -> tuple[bytes, bytes]:
+    """A block's tile of the maps, and its tile of their mask."""
+    padding = ((0, side - valid.shape[0]), (0, side - valid.shape[1]))
+    pixels = cv2.merge([np.pad(image * valid, padding) for image in maps])
+    return _deflated(pixels), _deflated(np.packbits(np.pad(valid, padding)))
 
 
-def write_maps(path: Path, grid: Grid, crs: pyproj.CRS, packed: Iterable[tuple[Block, bytes]]) -> None:
-    """Probabilities out of 255 on the working grid, with a mask where nothing was observed."""
-    checksums = {}
-    layout = {"tiled": True, "compress": "deflate", "zlevel": 1, "sparse_ok": True, "bigtiff": "if_safer"}
-    with (
-        rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True, GDAL_CACHEMAX=_CACHE_BYTES),
-        rasterio.open(
-            path, "w", "GTiff", grid.width, grid.height, len(_BANDS), crs, grid.transform, "uint8",
-            photometric="minisblack", interleave="band", **layout,
-        ) as raster,
-    ):  # fmt: skip
+def write_maps(
+    path: Path, grid: Grid, crs: pyproj.CRS, side: int, packed: Iterable[tuple[Block, bytes, bytes]]
+) -> None:
+    """Probabilities out of 255, with a mask where nothing was observed. Blocks come in reading order."""
+    masks: list[tuple[Block, bytes]] = []
+
+    def maps() -> Iterator[tuple[Block, bytes]]:
+        for block, pixels, mask in packed:
+            masks.append((block, mask))
+            yield block, pixels
+
+    shape = (grid.height, grid.width)
+    layout: dict[str, Any] = {"tile": (side, side), "compression": "zlib", "metadata": None}
+    with tifffile.TiffWriter(path, bigtiff=grid.height * grid.width > 10**9) as file:
+        file.write(
+            _every_tile(maps(), grid, side), shape=(*shape, len(_BANDS)), dtype=np.uint8,
+            photometric="minisblack", planarconfig="contig", extratags=_geotiff_tags(grid, crs), **layout,
+        )  # fmt: skip
+        file.write(
+            _every_tile(masks, grid, side), shape=shape, dtype=bool,
+            photometric="mask", subfiletype=tifffile.FILETYPE.MASK, **layout,
+        )  # fmt: skip
+
+
+def _deflated(pixels: NDArray) -> bytes:
+    # Runs of zeros are all that these maps repeat, and looking only for runs is quicker.
+    deflate = zlib.compressobj(1, strategy=zlib.Z_RLE)
+    return deflate.compress(pixels.data) + deflate.flush()
+
+
+def _every_tile(tiles: Iterable[tuple[Block, bytes]], grid: Grid, side: int) -> Iterator[bytes]:
+    """These tiles, and an empty one at every other place."""
+    down, across, done = -(-grid.height // side), -(-grid.width // side), 0
+    for block, tile in tiles:
+        place = block.row // side * across + block.col // side
+        yield from itertools.repeat(b"", place - done)
+        yield tile
+        done = place + 1
+    yield from itertools.repeat(b"", down * across - done)
+
+
+def _geotiff_tags(grid: Grid, crs: pyproj.CRS) -> list[tuple]:
+    """As GDAL writes them, copied from a raster of one pixel."""
+    pixel = io.BytesIO()
+    with rasterio.open(
+        pixel, "w", "GTiff", 1, 1, len(_BANDS), crs, grid.transform, "uint8", photometric="minisblack"
+    ) as raster:
         raster.descriptions, raster.scales = _BANDS, [1 / 255] * len(_BANDS)
-        for block, blob in packed:
-            planes = np.frombuffer(zlib.decompress(blob), np.uint8).reshape(-1, block.height, block.width)
-            window = Window(block.col, block.row, block.width, block.height)
-            raster.write(planes[:-1], window=window)
-            raster.write_mask(planes[-1].view(bool), window=window)
-            checksums[window] = zlib.crc32(planes.data)
-    # GDAL writes its last tiles while closing the file, and raises nothing if the disk is full by then.
-    if not _reads_back(path, checksums):
-        raise OSError("it was cut short, so the disk is probably full")
-
-
-def _reads_back(path: Path, checksums: dict[Window, int]) -> bool:
-    try:
-        with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES), rasterio.open(path) as raster:
-            return all(
-                zlib.crc32(raster.read_masks(1, window=window) > 0, zlib.crc32(raster.read(window=window)))
-                == checksum
-                for window, checksum in checksums.items()
-            )
-    except RasterioError:
-        return False
+    pixel.seek(0)
+    with tifffile.TiffFile(pixel) as file:
+        return [tag.astuple() for tag in file.pages.first.tags if tag.code in _GEOTIFF_TAGS]

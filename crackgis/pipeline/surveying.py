@@ -17,8 +17,8 @@ from crackgis.condition import Layout, LayoutOptions, assess
 from crackgis.errors import CrackgisError
 from crackgis.models import load_model
 from crackgis.outputs import StrPath, check_output, replacing, vector_path
-from crackgis.pipeline.assembly import assemble, evidence_tiles
-from crackgis.pipeline.blocks import BlockResult, ImageJob, Job, MaskJob
+from crackgis.pipeline.assembly import assemble, evidence_tiles, map_tiles
+from crackgis.pipeline.blocks import ImageJob, Job, MaskJob
 from crackgis.pipeline.checkpoint import Checkpoint, checkpoint_for
 from crackgis.pipeline.maps import write_maps
 from crackgis.pipeline.workers import default_workers, on_cluster, on_threads
@@ -151,10 +151,9 @@ def _survey(job: Job, run: Run, out: Path, maps: StrPath | None, options: Survey
             write_survey(draft, layers, evidence_tiles(job.grid, checkpoint.results()))
             if maps:
                 with replacing(maps, overwrite=overwrite) as maps_draft:
-                    packed = (
-                        (block, BlockResult.unpack(result).maps) for block, result in checkpoint.results()
+                    write_maps(
+                        maps_draft, job.grid, job.mosaic.crs, job.block_px, map_tiles(checkpoint.results())
                     )
-                    write_maps(maps_draft, job.grid, job.mosaic.crs, packed)
         progress("Building the graph", 2, 2)
     return Survey(out)
 

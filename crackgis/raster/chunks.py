@@ -71,8 +71,9 @@ class Spool:
 class ChunkCache:
     """The most recently used chunks. Threads that want the same one wait for one of them to decode it."""
 
-    def __init__(self) -> None:
-        self._memory: LRUCache = LRUCache(_MEMORY_BYTES, lambda chunk: min(chunk.nbytes, _MEMORY_BYTES // 4))
+    def __init__(self, wanted_bytes: int) -> None:
+        room = min(wanted_bytes, _MEMORY_BYTES)
+        self._memory: LRUCache = LRUCache(room, lambda chunk: min(chunk.nbytes, room // 4))
         self._disk: LRUCache = LRUCache(
             _DISK_BYTES, lambda spool: np.clip(spool.nbytes, _DISK_BYTES // _MOST_SPOOLS, _DISK_BYTES // 12)
         )

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from affine import Affine
 
+LARGEST_READ = 4096  # source pixels along a block's side
 _TOLERANCE = 1.03  # closer than this, resampling would only blur
 
 
@@ -33,12 +34,13 @@ class Box(NamedTuple):
         return Box(self.top + down, self.left + across, self.bottom + down, self.right + across)
 
     def clipped(self, other: "Box") -> "Box":
-        return Box(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
+        top, left, bottom, right = other
+        return Box(max(self.top, top), max(self.left, left), min(self.bottom, bottom), min(self.right, right))
 
     def within(self, outer: "Box") -> tuple[slice, slice]:
         """Where this lies in an array that covers `outer`."""
-        top, left, bottom, right = self.moved(-outer.top, -outer.left)
-        return slice(top, bottom), slice(left, right)
+        top, left = outer.top, outer.left
+        return slice(self.top - top, self.bottom - top), slice(self.left - left, self.right - left)
 
 
 def mapped_boxes(boxes: np.ndarray, transform: Affine) -> np.ndarray:
@@ -81,6 +83,12 @@ class Grid:
     @property
     def to_mosaic(self) -> Affine:
         return Affine.translation(*self.origin[::-1]) @ Affine.scale(*self.scale)
+
+    def block_side(self, wanted: int) -> int:
+        """Under `wanted` for very fine imagery, and still a multiple of 16."""
+        while wanted * max(self.scale) > LARGEST_READ and wanted > 64:
+            wanted = wanted // 32 * 16
+        return wanted
 
     @classmethod
     def over(

@@ -19,14 +19,14 @@ from crackgis.raster.chunks import ChunkCache
 from crackgis.raster.collar import CLEAN, FRINGE
 from crackgis.raster.files import Handles
 from crackgis.raster.fill import fill
-from crackgis.raster.grid import Block, Box, Grid, mapped_boxes
+from crackgis.raster.grid import LARGEST_READ, Block, Box, Grid, mapped_boxes
 from crackgis.raster.placement import Placement
 from crackgis.raster.reader import FileReader, both
 from crackgis.raster.resampling import Window, aligned, resized, warped
 from crackgis.raster.tiff import Tiff
 
-_LARGEST_READ = 4096  # source pixels along a block's side
 _SMALL_MOSAIC = 64_000_000  # pixels, all of which stay decoded
+_KEPT_ROWS = LARGEST_READ + 512
 _SEARCH_PX = 256
 
 
@@ -86,8 +86,11 @@ class Mosaic:
         self.date: datetime.date | None = min(filter(None, dates), default=None)
 
         self._is_imagery = isinstance(members[0].bands, ImageBands)
+        self._is_small = self.height * self.width <= _SMALL_MOSAIC
         self._boxes = np.vstack([member.box for member in members])
-        self._handles, self._cache = Handles(), ChunkCache()
+        # Blocks are read a row at a time, so pixels from further back would only take up memory.
+        kept_pixels = _SMALL_MOSAIC if self._is_small else self.width * _KEPT_ROWS
+        self._handles, self._cache = Handles(), ChunkCache(4 * kept_pixels)
         self._readers = [
             FileReader(
                 member.bands,
@@ -125,11 +128,7 @@ class Mosaic:
         cracks. Over a large mosaic that averages out, and the search would be dear.
         """
         whole = Box(0, 0, self.height, self.width)
-        if (
-            not self._is_imagery
-            or self.height * self.width > _SMALL_MOSAIC
-            or self._compose(Box(0, 0, 1, 1))[1] is None
-        ):
+        if not (self._is_imagery and self._is_small) or self._compose(Box(0, 0, 1, 1))[1] is None:
             return whole
 
         def first_observed(axis: int) -> int:
@@ -149,9 +148,8 @@ class Mosaic:
         return whole._replace(top=first_observed(0), left=first_observed(1))
 
     def blocks(self, grid: Grid, size: int) -> list[Block]:
-        """The blocks that may hold something, row by row. Over very fine imagery they are under `size`."""
-        while size * max(grid.scale) > _LARGEST_READ and size > 64:
-            size //= 2
+        """The blocks that may hold something, row by row."""
+        size = grid.block_side(size)
         extent = np.array([grid.height, grid.width] * 2)
         covered = mapped_boxes(self._covered, ~grid.to_mosaic).clip(0, extent)
         shape = None if self._area is None else area.transformed(self._area, ~grid.to_mosaic)

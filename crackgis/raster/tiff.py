@@ -91,7 +91,7 @@ class Tiff:
 
         Several times quicker than GDAL, whose JPEG library in rasterio's wheels has no SIMD.
         """
-        with self.path.open("rb") as file:
+        with self.path.open("rb", buffering=0) as file:
             stream = self.image.stored_bytes(file, row, column)
             packed = self.mask.stored_bytes(file, row, column) if self.mask else None
         shape = self.image.shape

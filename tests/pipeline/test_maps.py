@@ -1,4 +1,4 @@
-"""The maps' GeoTIFF on a disk that fills."""
+"""The maps' GeoTIFF, as GDAL reads it."""
 
 import numpy as np
 import pyproj
@@ -7,30 +7,46 @@ import rasterio
 
 from crackgis.pipeline.maps import pack_maps, write_maps
 from crackgis.raster import Block, Grid
-from tests.scenes import CRS, grid
+from crackgis.raster.grid import Box
+from tests.raster.rasters import PLACES
 
-resource = pytest.importorskip("resource")
+SIDE = 256
+MAPS = np.random.default_rng(0).integers(0, 256, (3, 700, 600), np.uint8)
+# The first, the last and some others are missing, and two are cut short by the edge.
+BLOCKS = [Block(0, 256, 256, 256), Block(256, 512, 256, 88), Block(512, 0, 188, 256)]
 
 
-@pytest.mark.parametrize("bytes_short", [10, 1000, 3000, 100_000])
-def test_the_maps_are_whole_or_an_error(tmp_path, bytes_short):
-    maps = np.random.default_rng(0).integers(0, 256, (3, 700, 700), np.uint8)
-    blocks = [(Block(0, 0, 700, 700), pack_maps(list(maps), np.ones((700, 700), bool)))]
-    arguments = Grid(grid(), 700, 700, 3), pyproj.CRS(CRS), blocks
-    whole, cut = tmp_path / "whole.tif", tmp_path / "cut.tif"
-    write_maps(whole, *arguments)
+def write(path, place):
+    """Returns what was observed."""
+    valid, tiles = np.zeros(MAPS.shape[1:], bool), []
+    for block in BLOCKS:
+        core = block.box.within(Box(0, 0, *valid.shape))
+        valid[core] = MAPS[0][core] > 20
+        tiles.append((block, *pack_maps([image[core] for image in MAPS], valid[core], SIDE)))
+    write_maps(path, Grid(place["transform"], 600, 700, 3), pyproj.CRS(place["crs"]), SIDE, tiles)
+    return valid
 
+
+@pytest.mark.parametrize("name", PLACES)
+def test_every_pixel_is_in_its_place(tmp_path, name):
+    valid = write(tmp_path / "maps.tif", PLACES[name])
+    with rasterio.open(tmp_path / "maps.tif") as raster:
+        assert np.array_equal(raster.read(), MAPS * valid)
+        assert np.array_equal(raster.read_masks(1) > 0, valid)
+        assert raster.transform == PLACES[name]["transform"]
+        assert pyproj.CRS(raster.crs).name == pyproj.CRS(PLACES[name]["crs"]).name
+        assert raster.scales == pytest.approx([1 / 255] * 3)
+
+
+@pytest.mark.parametrize("bytes_short", [1, 1000, 100_000])
+def test_a_full_disk_is_an_error(tmp_path, bytes_short):
+    resource = pytest.importorskip("resource")
+    write(tmp_path / "whole.tif", PLACES["feet"])
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (whole.stat().st_size - bytes_short, limits[1]))
+    room = (tmp_path / "whole.tif").stat().st_size - bytes_short
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
     try:
-        write_maps(cut, *arguments)
-        written = [whole, cut]
-    except OSError:
-        written = [whole]
+        with pytest.raises(OSError):
+            write(tmp_path / "cut.tif", PLACES["feet"])
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-
-    for path in written:
-        with rasterio.open(path) as raster:
-            assert np.array_equal(raster.read(), maps)
-            assert raster.read_masks(1).all()
