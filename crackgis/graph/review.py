@@ -66,8 +66,11 @@ class Place(NamedTuple):
 
 
 def max_pool(image: NDArray[np.uint8], size: int) -> NDArray[np.uint8]:
-    highest = cv2.dilate(image, np.ones((size, size), np.uint8), anchor=(0, 0))
-    return np.array(highest[::size, ::size], np.uint8)
+    rows = image[::size].copy()
+    for step in range(1, size):
+        below = image[step::size]
+        np.maximum(rows[: len(below)], below, out=rows[: len(below)])
+    return np.array(cv2.dilate(rows, np.ones((1, size), np.uint8), anchor=(0, 0))[:, ::size], np.uint8)
 
 
 def block_doubt(skeleton: NDArray[np.uint8], uncertainty: NDArray[np.uint8], block: Block) -> Doubt:

@@ -159,4 +159,4 @@ def _core(block: Block, halo: int) -> tuple[slice, slice]:
 
 
 def _pooled(image: NDArray[np.uint8], valid: NDArray[np.bool_]) -> NDArray[np.uint8]:
-    return max_pool(image * valid.view(np.uint8), FAINT_CELL_PX)
+    return max_pool(image if valid.all() else image * valid.view(np.uint8), FAINT_CELL_PX)

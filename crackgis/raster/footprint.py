@@ -1,14 +1,13 @@
 """The ground that was observed, as polygons."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
+import cv2
 import numpy as np
 import shapely
-from affine import Affine
-from rasterio.features import shapes
 
 from crackgis.raster.area import transformed
-from crackgis.raster.files import quietly
 from crackgis.raster.grid import Block, Grid
 
 _TOLERANCE_PX = 1.0  # takes the stairs out of a slanting edge
@@ -18,13 +17,15 @@ def footprint_piece(valid_core: np.ndarray, block: Block) -> shapely.Geometry:
     """The valid pixels of one block, exactly, in the grid's pixel-corner coordinates (column, row)."""
     if valid_core.all():
         return shapely.box(block.col, block.row, block.col + block.width, block.row + block.height)
-    with quietly():
-        outlines = list(
-            shapes(
-                valid_core.astype(np.uint8), valid_core, transform=Affine.translation(block.col, block.row)
-            )
-        )
-    return shapely.MultiPolygon([shapely.geometry.shape(outline) for outline, _ in outlines])
+    # OpenCV's outlines run through pixels' centres. At twice the size, each of those has one nearest corner.
+    doubled = cv2.resize(valid_core.view(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
+    outlines, relations = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    rings = defaultdict(list)
+    for index, outline in enumerate(outlines):
+        parent = relations[0, index, 3]
+        rings[index if parent < 0 else parent].append((outline[:, 0] + 1) // 2 + (block.col, block.row))
+    areas = shapely.MultiPolygon([(shell, holes) for shell, *holes in rings.values()])
+    return shapely.make_valid(areas, method="structure", keep_collapsed=False)
 
 
 def join_footprint(pieces: Iterable[shapely.Geometry], grid: Grid) -> shapely.MultiPolygon:

@@ -92,3 +92,13 @@ def test_a_footprint_keeps_its_holes_and_islands_and_loses_its_seams(tmp_path):
     assert shapely.get_num_coordinates(footprint) == 15
     assert footprint.area == pytest.approx(valid.sum() * 0.003**2)
     assert join_footprint([], mosaic.grid()).geom_type == "MultiPolygon"
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
+def test_a_footprint_is_exactly_the_observed_pixels(share):
+    valid = np.random.default_rng(0).random((30, 40)) < share
+    rows, columns = np.nonzero(valid)
+    pixels = shapely.union_all(shapely.box(columns + 64, rows + 16, columns + 65, rows + 17))
+    found = footprint_piece(valid, Block(16, 64, 30, 40))
+    assert found.is_valid
+    assert found.equals(pixels)
