@@ -41,7 +41,7 @@ def blocks_in(
     outline = np.bincount(owner, minlength=len(table)).clip(1)
     enclosure = np.bincount(owner, clearance.take(edge) <= _ON_CRACK, len(table)) / outline
     is_block = enclosure >= _ENCLOSURE[0]
-    covered = np.append(False, is_block).take(numbers)
+    covered = np.append(False, is_block).take(numbers.astype(np.intp))
     # Closing the cracks between blocks leaves only the outside of the pattern near other ground.
     is_shared = shrunk(grown(covered, 2.3), 4.5)
     sharing = np.bincount(owner, is_shared.take(edge), len(table)) / outline
@@ -69,7 +69,8 @@ def _plain_pieces(
         found.table["proof"] = np.interp(solidity, _SOLIDITY, (0, 1)) * np.where(is_whole, 1, _CUT_PROOF)
         found = found.select(solidity >= _SOLIDITY[0])
         for parted in np.unique(within[within > 0]).tolist():
-            _draw(numbers, *drawn[parted - 1], number=0)
+            outline, its_radius = drawn[parted - 1]
+            _draw(numbers, outline, its_radius, 0)
         for outline in found.contours.each():
             drawn.append((outline, radius))
             _draw(numbers, outline, radius, len(drawn))

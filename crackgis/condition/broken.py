@@ -65,7 +65,8 @@ def broken_ground(points: Points, footprint: shapely.Geometry, standard: Standar
         near = index.near(np.append(start - halo, start + _TILE_PX + halo) * PIXEL_M)[1]
         if len(near) < _FEWEST_POINTS:
             return nothing
-        corner, picture = _picture(*pixels.take(near, axis=0).T.copy(), margin=margin)
+        columns, rows = pixels.take(near, axis=0).T.copy()
+        corner, picture = _picture(columns, rows, margin)
         core = np.append(start - corner, start - corner + _TILE_PX).clip(0)
         return _in_picture(complex(*corner), picture, core, footprint, standard)
 

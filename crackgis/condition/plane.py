@@ -115,7 +115,7 @@ class PointIndex:
         self._order = np.argsort(keys, kind="stable")
         self._keys = keys[self._order]
 
-    def near(self, boxes: NDArray[np.float64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    def near(self, boxes: NDArray[np.floating]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """Pairs of a box and a point that is in it or just outside it, in the boxes' order."""
         left, bottom, right, top = self._square(np.reshape(boxes, (-1, 4))).T
         box = np.repeat(np.arange(len(left)), top - bottom + 1)
@@ -142,7 +142,7 @@ class PointIndex:
         owner[point[::-1]] = polygon[::-1]  # the last to be assigned stays
         return owner
 
-    def _square(self, metres: NDArray[np.float64]) -> NDArray[np.int64]:
+    def _square(self, metres: NDArray[np.floating]) -> NDArray[np.int64]:
         return np.floor(metres / self._SQUARE_M).astype(np.int64)
 
 

@@ -45,7 +45,7 @@ class Tables:
 
     def geometry_type(self, name: str) -> str:
         stored = dict(pyogrio.list_layers(self.result.path).tolist())
-        return ({PORTIONS.name: PORTIONS.geometry_type} | stored)[name]
+        return str(({PORTIONS.name: PORTIONS.geometry_type} | stored)[name])
 
     def each(self) -> Iterator[tuple[str, pd.DataFrame]]:
         """The layers in turn, reporting progress by rows."""
