@@ -44,7 +44,7 @@ def _spurs(network: Network, longest: float) -> NDArray[np.bool_]:
     """Short dead ends, but never so many at one junction that the crack itself would get shorter."""
     degrees = network.degrees
     is_short = network.lengths < np.maximum(longest, network.end_strokes)
-    short = np.flatnonzero(is_short & (degrees.min(axis=1) == 1) & (degrees.max(axis=1) >= 3))
+    short = np.flatnonzero(is_short & (np.minimum(*degrees.T) == 1) & (np.maximum(*degrees.T) >= 3))
     junction = network.ends[2 * short + degrees[short].argmax(axis=1)]
     order = np.lexsort((network.lengths[short], junction))
     short, junction = short[order], junction[order]

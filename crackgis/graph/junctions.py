@@ -11,7 +11,7 @@ _THICK_PX = 4.5
 
 def knots(network: Network) -> NDArray[np.bool_]:
     """Branches between junctions so close that they are one junction."""
-    return (network.degrees.min(axis=1) >= 3) & (network.lengths <= network.end_strokes + 1.5)
+    return (np.minimum(*network.degrees.T) >= 3) & (network.lengths <= network.end_strokes + 1.5)
 
 
 def crossings(network: Network) -> NDArray[np.bool_]:

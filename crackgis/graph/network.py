@@ -54,7 +54,7 @@ class Network:
     @cached_property
     def end_strokes(self) -> NDArray[np.float32]:
         """The wider of the strokes at each branch's two ends."""
-        return self.stroke[self.ends].reshape(-1, 2).max(axis=1)
+        return np.maximum(self.stroke[self.paths.first], self.stroke[self.paths.last])
 
     def peaks(self) -> NDArray[np.uint8]:
         return self.paths.reduce(np.maximum, self.strength[self.paths.values])
