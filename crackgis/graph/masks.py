@@ -20,6 +20,7 @@ _SQUARE_END_PX = 4.5
 _PINHOLE_PX2 = 23
 _WIDE_STROKE, _SURROUNDINGS = np.ones((5, 5), np.uint8), np.ones((13, 13), np.uint8)
 _NOISY_LEVELS = 8  # A network's own map is smoother than this, and is left as it is.
+_MOST_LEVELS = 40  # Counted at one pixel. Noise is everywhere; a sharp hairline must not pass for it.
 
 
 def crack_band(probability: NDArray[np.uint8]) -> NDArray[np.bool_]:
@@ -28,7 +29,8 @@ def crack_band(probability: NDArray[np.uint8]) -> NDArray[np.bool_]:
     is_soft = cv2.inRange(probability, np.array(1), np.array(254)) > 0
     if not is_soft.any():
         return band
-    roughness = cv2.blur(cv2.absdiff(probability, cv2.medianBlur(probability, 3)), _SURROUNDINGS.shape)
+    departures = cv2.absdiff(probability, cv2.medianBlur(probability, 3))
+    roughness = cv2.blur(np.minimum(departures, _MOST_LEVELS), _SURROUNDINGS.shape)
     averaged = cv2.GaussianBlur(probability, (0, 0), 1.5) >= 128
     by_wide_stroke = cv2.dilate(cv2.erode(averaged.view(np.uint8), _WIDE_STROKE), _SURROUNDINGS).view(bool)
     return band ^ ((band ^ averaged) & is_soft & by_wide_stroke & (roughness >= _NOISY_LEVELS))

@@ -194,6 +194,16 @@ def test_noise_in_probabilities_adds_no_length(vectorize, width, noise):
     assert_graph(vectorize(noisy.astype(np.float32)), lines, [1, 1])
 
 
+@pytest.mark.parametrize("width", [15, 25])
+def test_a_sharp_hairline_is_not_noise_and_stays_joined_to_a_wide_crack(vectorize, width):
+    probability = np.zeros((200, 300), np.float32)
+    probability[20:100, 150], probability[100 : 100 + width, 20:280] = 0.8, 0.9
+    expected = vectorize((probability > 0.5).astype(np.uint8)).cracks["length_m"].item()
+    survey = vectorize(probability)
+    assert sorted(survey.nodes["degree"]) == [1, 1, 1, 3]
+    assert survey.cracks["length_m"].item() == pytest.approx(expected, rel=0.001)
+
+
 def test_thick_cracks_that_cross_at_a_slant_are_not_too_long(vectorize):
     lines = [ray((263.56, 252.335), angle, -250, 250) for angle in (69.3643, 208.39)]
     assert_graph(vectorize(drawn(lines, (520, 520), 12)), lines, [1, 1, 1, 1, 4])
