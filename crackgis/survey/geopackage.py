@@ -2,7 +2,7 @@
 
 import sqlite3
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,7 +43,8 @@ class Layer:
 
 def write_layers(path: Path, frames: Mapping[Layer, pd.DataFrame]) -> None:
     """Write each frame as its layer. Fields that it lacks are null, and any further columns follow them."""
-    with _gdal_errors(OSError):
+    # GDAL quotes the whole statement that failed before it gives the cause.
+    with _gdal_errors(lambda cause: OSError(cause.rpartition(" failed: ")[2])):
         for layer, frame in frames.items():
             columns = [*layer.fields, *frame.columns.difference(list(layer.fields), sort=False)]
             pyogrio.write_dataframe(
@@ -57,7 +58,16 @@ def write_layers(path: Path, frames: Mapping[Layer, pd.DataFrame]) -> None:
                 dataset_options={"VERSION": _GEOPACKAGE_VERSION},
             )
     with connect(path, write=True) as database:
+        _check_finished(database, frames)
         add_styles(database, frames)
+
+
+def _check_finished(database: sqlite3.Connection, layers: Collection[Layer]) -> None:
+    """GDAL makes an empty layer, and any layer's index, while closing the file, and hides a failure there."""
+    wanted = {layer.name for layer in layers}
+    wanted |= {f"rtree_{layer.name}_{_GEOMETRY_COLUMN}" for layer in layers if layer.geometry_type}
+    if wanted - {name for (name,) in database.execute("SELECT name FROM sqlite_master")}:
+        raise OSError("it was cut short, so the disk is probably full")
 
 
 def add_styles(database: sqlite3.Connection, layers: Iterable[Layer]) -> None:

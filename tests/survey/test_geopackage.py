@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import geopandas as gpd
 import networkx as nx
 import numpy as np
 import pyogrio
@@ -11,7 +12,8 @@ import pytest
 import shapely
 
 import crackgis
-from tests.scenes import drawn, ray, write_raster
+from crackgis.survey.geopackage import REAL, Layer, write_layers
+from tests.scenes import CRS, drawn, ray, write_raster
 
 LAYERS = {
     "cracks": "MultiLineString",
@@ -101,3 +103,20 @@ def test_a_survey_keeps_its_id_when_its_raster_is_copied(tmp_path):
         return crackgis.vectorize(mask, tmp_path / f"{name} #1 100%.gpkg").run.settings["survey_id"]
 
     assert survey_id("first", 100) == survey_id("copy", 100) != survey_id("other", 120)
+
+
+@pytest.mark.parametrize("share", [0.05, 0.5, 0.8, 0.85, 0.9, 0.95, 0.999])
+@pytest.mark.parametrize("count", [0, 3000])
+def test_a_full_disk_is_a_short_error_and_never_a_lesser_file(tmp_path, count, share):
+    resource = pytest.importorskip("resource")
+    lines = shapely.linestrings(np.random.default_rng(0).random((count, 5, 2)))
+    frames = {Layer("lines", "LineString", {"x": REAL}, ""): gpd.GeoDataFrame(geometry=lines, crs=CRS)}
+    write_layers(tmp_path / "whole.gpkg", frames)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    room = int((tmp_path / "whole.gpkg").stat().st_size * share)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"^.{,80}$"):
+            write_layers(tmp_path / "cut.gpkg", frames)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
