@@ -51,6 +51,12 @@ def write_maps(
         )  # fmt: skip
 
 
+def remove_sidecars(path: Path) -> None:
+    """GDAL would show the overviews and statistics of an earlier file of this name as the new one's."""
+    for suffix in (".ovr", ".aux.xml"):
+        Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+
 def _deflated(pixels: NDArray) -> bytes:
     # Runs of zeros are all that these maps repeat, and looking only for runs is quicker.
     deflate = zlib.compressobj(1, strategy=zlib.Z_RLE)
@@ -70,11 +76,19 @@ def _every_tile(tiles: Iterable[tuple[Block, bytes]], grid: Grid, side: int) -> 
 
 def _geotiff_tags(grid: Grid, crs: pyproj.CRS) -> list[tuple]:
     """As GDAL writes them, copied from a raster of one pixel."""
+    pixel = _one_pixel(grid, crs, "STANDARD")
+    with rasterio.MemoryFile(pixel) as memory, memory.open() as raster:
+        if not raster.crs:  # GeoTIFF's own keys have no room for a height axis, or for some projections.
+            pixel = _one_pixel(grid, crs.to_2d(), "ESRI_PE")
+    with tifffile.TiffFile(io.BytesIO(pixel)) as file:
+        return [tag.astuple() for tag in file.pages.first.tags if tag.code in _GEOTIFF_TAGS]
+
+
+def _one_pixel(grid: Grid, crs: pyproj.CRS, keys: str) -> bytes:
     pixel = io.BytesIO()
     with rasterio.open(
-        pixel, "w", "GTiff", 1, 1, len(_BANDS), crs, grid.transform, "uint8", photometric="minisblack"
-    ) as raster:
+        pixel, "w", "GTiff", 1, 1, len(_BANDS), crs, grid.transform, "uint8",
+        photometric="minisblack", geotiff_keys_flavor=keys,
+    ) as raster:  # fmt: skip
         raster.descriptions, raster.scales = _BANDS, [1 / 255] * len(_BANDS)
-    pixel.seek(0)
-    with tifffile.TiffFile(pixel) as file:
-        return [tag.astuple() for tag in file.pages.first.tags if tag.code in _GEOTIFF_TAGS]
+    return pixel.getvalue()

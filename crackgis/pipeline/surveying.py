@@ -16,11 +16,11 @@ from crackgis import __version__
 from crackgis.condition import Layout, LayoutOptions, assess
 from crackgis.errors import CrackgisError
 from crackgis.models import load_model
-from crackgis.outputs import StrPath, check_output, replacing, vector_path
+from crackgis.outputs import StrPath, check_output, remove_drafts, replacing, vector_path
 from crackgis.pipeline.assembly import assemble, evidence_tiles, map_tiles
 from crackgis.pipeline.blocks import ImageJob, Job, MaskJob
 from crackgis.pipeline.checkpoint import Checkpoint, checkpoint_for
-from crackgis.pipeline.maps import write_maps
+from crackgis.pipeline.maps import remove_sidecars, write_maps
 from crackgis.pipeline.workers import default_workers, on_cluster, on_threads
 from crackgis.progress import Progress, silent
 from crackgis.raster import open_imagery, open_mask
@@ -142,6 +142,8 @@ def _survey(job: Job, run: Run, out: Path, maps: StrPath | None, options: Survey
     for output in filter(None, (out, maps)):  # Only now is it known what a VRT refers to.
         check_output(output, overwrite=overwrite, inputs=job.mosaic.files)
     with checkpoint_for(out, _work_key(job, run, bool(maps))) as checkpoint:
+        if maps:
+            remove_drafts(Path(maps))
         _run_blocks(job, checkpoint, options)
         job.mosaic.close()  # Its decoded tiles make room for the graph.
         progress("Building the graph", 0, 2)
@@ -154,6 +156,7 @@ def _survey(job: Job, run: Run, out: Path, maps: StrPath | None, options: Survey
                     write_maps(
                         maps_draft, job.grid, job.mosaic.crs, job.block_px, map_tiles(checkpoint.results())
                     )
+                    remove_sidecars(Path(maps))
         progress("Building the graph", 2, 2)
     return Survey(out)
 

@@ -5,10 +5,12 @@ import pyproj
 import pytest
 import rasterio
 
+import crackgis
 from crackgis.pipeline.maps import pack_maps, write_maps
 from crackgis.raster import Block, Grid
 from crackgis.raster.grid import Box
-from tests.raster.rasters import PLACES
+from tests.raster.rasters import PLACES, pavement
+from tests.scenes import write_raster
 
 SIDE = 256
 MAPS = np.random.default_rng(0).integers(0, 256, (3, 700, 600), np.uint8)
@@ -36,6 +38,26 @@ def test_every_pixel_is_in_its_place(tmp_path, name):
         assert raster.transform == PLACES[name]["transform"]
         assert pyproj.CRS(raster.crs).name == pyproj.CRS(PLACES[name]["crs"]).name
         assert raster.scales == pytest.approx([1 / 255] * 3)
+
+
+@pytest.mark.parametrize("crs", [pyproj.CRS("EPSG:32633").to_3d(), pyproj.CRS("+proj=eqearth +datum=WGS84")])
+def test_a_crs_that_geotiff_has_no_keys_for_is_kept(tmp_path, crs):
+    write(tmp_path / "maps.tif", PLACES["rotated"] | {"crs": crs})
+    with rasterio.open(tmp_path / "maps.tif") as raster:
+        assert pyproj.CRS(raster.crs).equals(crs.to_2d())
+
+
+def test_nothing_is_left_of_earlier_maps(tmp_path):
+    ortho, maps = write_raster(tmp_path / "ortho.tif", pavement()), tmp_path / "maps.tif"
+    write(maps, PLACES["rotated"])
+    with rasterio.Env(TIFF_USE_OVR=True), rasterio.open(maps, "r+") as raster:
+        raster.build_overviews([2])
+    with rasterio.open(maps) as raster:
+        raster.stats()
+    (tmp_path / ".maps.tif.draft-killed").mkdir()
+
+    crackgis.process(ortho, tmp_path / "out.gpkg", maps=maps, overwrite=True)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["maps.tif", "ortho.tif", "out.gpkg"]
 
 
 @pytest.mark.parametrize("bytes_short", [1, 1000, 100_000])
