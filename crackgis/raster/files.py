@@ -78,6 +78,14 @@ def open_dataset(path: Path) -> DatasetReader:
         ) from error
 
 
+def colour_table(dataset: DatasetReader, band: int) -> dict[int, tuple[int, ...]]:
+    """Empty for a band that is tagged as a palette but has none, as in some VRTs."""
+    try:
+        return dataset.colormap(band)
+    except ValueError:
+        return {}
+
+
 def virtual_layout(path: Path) -> ElementTree.Element | None:
     """The XML of a GDAL virtual file (VRT), or None for any other file."""
     try:

@@ -1,7 +1,7 @@
 """Telling whether a raster would read as it did before, without reading it.
 
 Merely viewing a raster makes GDAL rewrite its XML documents (a VRT, or an .aux.xml) with statistics.
-So those count by what GDAL makes of them, and every other file by its size and time.
+So those count by what GDAL makes of them, and every other file by its size, time and a sample.
 """
 
 import hashlib
@@ -13,8 +13,11 @@ from xml.etree import ElementTree
 from rasterio.enums import ColorInterp
 from rasterio.io import DatasetReader
 
+from crackgis.raster.files import colour_table
+
 _GDAL_DOCUMENT = re.compile(rb"\s*(<\?xml[^>]*>)?\s*<(VRT|PAM)Dataset\b")
 _NO_BEARING_ON_PIXELS = ("Metadata", "Histograms", "SourceProperties")
+_SAMPLES, _SAMPLE_BYTES = 8, 4096
 
 
 def digest(*facts: object) -> str:
@@ -24,7 +27,7 @@ def digest(*facts: object) -> str:
 def dataset_fingerprint(dataset: DatasetReader) -> str:
     """Of where the dataset's pixels come from, and of all that it declares about their meaning."""
     palettes = [
-        dataset.colormap(band)
+        colour_table(dataset, band)
         for band, colour in enumerate(dataset.colorinterp, 1)
         if colour == ColorInterp.palette
     ]
@@ -42,14 +45,20 @@ def _is_gdal_document(path: Path) -> bool:
     return False
 
 
-def _stamp(path: Path) -> tuple[str, int, int]:
-    status = path.stat()
-    return str(path), status.st_size, status.st_mtime_ns
+def _stamp(path: Path) -> tuple[str, int, int, str]:
+    """Uncompressed rasters of one shape are all one size, and an archive can give them all one time."""
+    status, sample = path.stat(), hashlib.sha256()
+    with suppress(OSError), path.open("rb", buffering=0) as file:
+        for index in range(_SAMPLES):
+            file.seek(status.st_size * index // _SAMPLES)
+            sample.update(file.read(_SAMPLE_BYTES))
+    return str(path), status.st_size, status.st_mtime_ns, sample.hexdigest()
 
 
 def _recipe(xml: str) -> str:
     """A VRT's instructions for making its pixels."""
     layout = ElementTree.fromstring(xml)
-    for parent in list(layout.iter()):
+    # A warp's metadata is its camera model, which does move pixels.
+    for parent in [element for element in layout.iter() if not element.tag.endswith("Transformer")]:
         parent[:] = [child for child in parent if child.tag not in _NO_BEARING_ON_PIXELS]
     return ElementTree.canonicalize(ElementTree.tostring(layout, "unicode"), strip_text=True)

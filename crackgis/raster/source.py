@@ -13,7 +13,7 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import DatasetReader
 
 from crackgis.errors import CrackgisError
-from crackgis.raster.files import damaged, files_behind, open_dataset, reading, virtual_layout
+from crackgis.raster.files import colour_table, damaged, files_behind, open_dataset, reading, virtual_layout
 from crackgis.raster.fingerprint import dataset_fingerprint, digest
 
 MOST_PIXELS = 500 * 10**9
@@ -138,7 +138,8 @@ def _parsed_crs(text: str) -> pyproj.CRS:
 def _palette(dataset: DatasetReader) -> np.ndarray | None:
     if dataset.colorinterp[0] != ColorInterp.palette or dataset.dtypes[0] not in ("uint8", "uint16"):
         return None
-    entries = dataset.colormap(1)
+    if not (entries := colour_table(dataset, 1)):
+        return None
     palette = np.zeros((np.iinfo(dataset.dtypes[0]).max + 1, 4), np.uint8)
     palette[list(entries)] = list(entries.values())
     return palette

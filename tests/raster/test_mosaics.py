@@ -1,5 +1,6 @@
 """Many files, vast files and many threads."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -8,7 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 from affine import Affine
+from rasterio.rpc import RPC
+from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 
 from crackgis.raster import open_imagery, open_mask, reader
@@ -194,3 +198,33 @@ def test_the_fingerprint_follows_nodata_in_a_members_sidecar(nested):
         '<PAMDataset><PAMRasterBand band="1"><NoDataValue>9</NoDataValue></PAMRasterBand></PAMDataset>'
     )
     assert open_imagery(nested).fingerprint != before
+
+
+def test_the_fingerprint_tells_apart_files_of_one_name_size_and_time(tmp_path):
+    stamps, fingerprints = set(), set()
+    for pixels in (SCENE, SCENE[::-1], SCENE):
+        path = write(tmp_path / "a.tif", pixels, compress="none")
+        os.utime(path, (1e9, 1e9))
+        stamps.add((path.stat().st_size, path.stat().st_mtime_ns))
+        fingerprints.add(open_imagery(path).fingerprint)
+    assert (len(stamps), len(fingerprints)) == (1, 2)
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+def test_the_fingerprint_follows_the_camera_model_of_a_warped_vrt(tmp_path):
+    one, east, north = np.eye(20)[:3].tolist()
+    camera = RPC(0, 1, 45, 4e-6, one, north, 150, 150, 15, 8e-6, one, east, 200, 200)
+    photo, path = write(tmp_path / "photo.tif", SCENE, crs=None, transform=None), tmp_path / "a.vrt"
+    with rasterio.open(photo, "r+") as raster:
+        raster.rpcs = camera
+    with rasterio.open(photo) as raster, WarpedVRT(raster, src_crs="EPSG:4326", crs="EPSG:32633") as warp:
+        rasterio.shutil.copy(warp, path, driver="VRT")
+    before = open_imagery(path).fingerprint
+    path.write_text(path.read_text().replace('"LINE_OFF">150', '"LINE_OFF">120'))
+    assert open_imagery(path).fingerprint != before
+
+
+def test_a_vrt_that_names_a_palette_but_has_none_is_grey(tmp_path):
+    path = write(tmp_path / "a.vrt", SCENE[..., 0], driver="VRT")
+    path.write_text(path.read_text().replace("Gray", "Palette"))
+    assert np.array_equal(read_whole(open_imagery(path)).pixels[..., 1], SCENE[..., 0])
