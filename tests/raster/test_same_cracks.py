@@ -122,6 +122,19 @@ def test_no_crack_along_a_slanting_border(bordered_scene, tmp_path, kind):
     )
 
 
+@pytest.mark.parametrize("kind", ["black", "white"])
+def test_an_undeclared_slanting_collar_costs_a_real_flight_no_more_than_alpha(shared, tmp_path, kind):
+    with rasterio.open(shared / "surveys/road_72/flight_3mm.tif") as flight:
+        pixels = flight.read(window=((250, 1210), (700, 1660))).transpose(1, 2, 0)
+    inside = diamond(pixels.shape[:2])
+    declared, undeclared = (
+        process(write_with_collar(tmp_path / f"{name}.tif", pixels, inside, name)).summary()
+        for name in ("alpha", kind)
+    )
+    assert undeclared.length_m == pytest.approx(declared.length_m, rel=0.01)
+    assert undeclared.observed_m2 == pytest.approx(declared.observed_m2, rel=0.001)
+
+
 def test_black_in_a_crack_does_not_break_it(scene, tmp_path):
     in_crack = drawn(scene.lines.geoms, (HEIGHT, WIDTH), width=5) > 0
     grey, pixels = scene.pixels[..., 1], scene.pixels.copy()
