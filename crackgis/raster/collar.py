@@ -51,7 +51,10 @@ class Collar:
         if valid is None:
             return None
         observed = valid.view(np.uint8)
-        return observed + cv2.erode(observed, _square(2 * self.fringe_px + 1))
+        inner = cv2.erode(observed, _square(2 * self.fringe_px + 1))
+        return observed + (
+            observed if self.fringe_px == 1 and _is_cut_cleanly(pixels, observed, inner) else inner
+        )
 
     def _might_hold(
         self, colour: Colour, pixels: np.ndarray, valid: np.ndarray | None, edges: Sequence[bool]
@@ -95,6 +98,12 @@ class Collar:
         for _ in range(self.crack_px // 2):  # into the notches of a ragged edge
             collar = cv2.dilate(collar, _square(3)) & ringing
         return collar[top : top + height, left : left + width] > 0
+
+
+def _is_cut_cleanly(pixels: np.ndarray, observed: np.ndarray, inner: np.ndarray) -> bool:
+    """Whether the outermost observed pixels have, on average, the colour of the next ones in."""
+    outermost, next_in = observed - inner, inner - cv2.erode(inner, _square(3))
+    return np.allclose(cv2.mean(pixels, outermost), cv2.mean(pixels, next_in), rtol=0, atol=_FLAT)
 
 
 def is_white(pixel: np.ndarray) -> bool:

@@ -122,30 +122,31 @@ class Mosaic:
 
     @cached_property
     def _without_margins(self) -> Box:
-        """The mosaic from its first observed row and column, so that a collar does not shift the imagery.
+        """The observed rows and columns, so that a collar changes nothing in what the model sees.
 
         A network with strides sees shifted imagery differently, by a percent or two of a small scene's
         cracks. Over a large mosaic that averages out, and the search would be dear.
         """
         whole = Box(0, 0, self.height, self.width)
-        if not (self._is_imagery and self._is_small) or self._compose(Box(0, 0, 1, 1))[1] is None:
+        corners = Box(0, 0, 1, 1), Box(self.height - 1, self.width - 1, self.height, self.width)
+        if not (self._is_imagery and self._is_small) or all(self._compose(box)[1] is None for box in corners):
             return whole
 
-        def first_observed(axis: int) -> int:
-            for start in range(0, whole.shape[axis], _SEARCH_PX):
-                strip = (
-                    Box(start, 0, start + _SEARCH_PX, self.width)
-                    if axis == 0
-                    else Box(0, start, self.height, start + _SEARCH_PX)
-                )
-                states = self._compose(strip.clipped(whole))[1]
+        def observed_in_outermost_strip(axis: int, step: int) -> np.ndarray:
+            for start in range(0, whole.shape[axis], _SEARCH_PX)[::step]:
+                stop = min(start + _SEARCH_PX, whole.shape[axis])
+                strip = Box(start, 0, stop, self.width) if axis == 0 else Box(0, start, self.height, stop)
+                states = self._compose(strip)[1]
                 if states is None:
-                    return start
+                    return np.arange(start, stop)
                 if states.any():
-                    return start + int(states.any(axis=1 - axis).argmax())
-            return 0
+                    return start + np.flatnonzero(states.any(axis=1 - axis))
+            return np.arange(whole.shape[axis])
 
-        return whole._replace(top=first_observed(0), left=first_observed(1))
+        # Columns first: they take a PNG or JPEG down its rows in order, and it stays decoded.
+        left, top = (int(observed_in_outermost_strip(axis, 1)[0]) for axis in (1, 0))
+        right, bottom = (int(observed_in_outermost_strip(axis, -1)[-1]) + 1 for axis in (1, 0))
+        return Box(top, left, bottom, right)
 
     def blocks(self, grid: Grid, size: int) -> list[Block]:
         """The blocks that may hold something, row by row."""

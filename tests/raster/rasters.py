@@ -123,10 +123,10 @@ PLACES = {
 }
 
 
-def read_whole(mosaic, gsd_range_mm=None, size=128, halo=16):
-    """The cores of all the blocks, put back together."""
+def read_whole(mosaic, gsd_range_mm=None, size=128, halo=16, shape=None):
+    """The cores of all the blocks, put back together. `shape` is the file's, if it ends in a blank margin."""
     working = mosaic.grid(gsd_range_mm)
-    pixels, valid, pieces = None, np.zeros((working.height, working.width), bool), []
+    pixels, valid, pieces = None, np.zeros(shape[:2] if shape else (working.height, working.width), bool), []
     with mosaic:
         for block in mosaic.blocks(working, size):
             if (patch := mosaic.read(working, block, halo)) is None:

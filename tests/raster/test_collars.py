@@ -15,7 +15,7 @@ INSIDE = diamond(SCENE.shape)
 @pytest.mark.parametrize("kind", COLLARS)
 def test_a_collar_is_unobserved_and_leaves_no_edge(tmp_path, kind):
     mosaic = open_imagery(write_with_collar(tmp_path / "a.tif", SCENE, INSIDE, kind))
-    found = read_whole(mosaic)
+    found = read_whole(mosaic, shape=SCENE.shape)
     assert np.mean(found.valid != INSIDE) <= (0.002 if "jpeg" in kind else 0)
     assert mosaic.ground.areas_m2(found.footprint) == pytest.approx(INSIDE.sum() * 0.003**2, rel=0.005)
 
@@ -38,7 +38,7 @@ def test_truly_black_pixels_in_a_crack_are_kept(tmp_path, nodata):
     pixels = SCENE * INSIDE[..., None]
     cv2.line(pixels, (100, 100), (300, 220), (0, 0, 0), 12)
     cv2.line(pixels, (210, 0), (210, 200), (0, 0, 0), 5)  # to the raster's edge
-    found = read_whole(open_imagery(write(tmp_path / "a.tif", pixels, nodata=nodata)))
+    found = read_whole(open_imagery(write(tmp_path / "a.tif", pixels, nodata=nodata)), shape=SCENE.shape)
     assert np.array_equal(found.valid, INSIDE)
     assert np.array_equal(found.pixels[:230, 130:290], pixels[:230, 130:290])
 
@@ -70,6 +70,26 @@ def test_a_collar_does_not_move_the_working_grid(tmp_path):
     assert found.grid.transform.almost_equals(grid())
     assert np.array_equal(np.argwhere(found.valid)[[0, -1]], [(0, 50), (199, 419)])
     assert np.array_equal(found.pixels[1:200, 50:], SCENE[1:200, 50:])
+
+
+@pytest.mark.parametrize("kind", ["alpha", "mask", "nodata 0", "black"])
+def test_a_cleanly_cut_square_collar_changes_nothing_that_the_model_sees(tmp_path, kind):
+    padding = ((70, 45), (100, 300))
+    inside = np.pad(np.ones(SCENE.shape[:2], bool), padding)
+    collared = write_with_collar(tmp_path / "a.tif", np.pad(SCENE, (*padding, (0, 0))), inside, kind)
+    patches = []
+    for path in (collared, write(tmp_path / "clean.tif", SCENE)):
+        mosaic = open_imagery(path)
+        (block,) = mosaic.blocks(mosaic.grid(), 1024)
+        patches.append(mosaic.read(mosaic.grid(), block, 32).pixels)
+    assert np.array_equal(*patches)
+
+
+def test_a_collar_that_has_bled_into_a_lossless_file_leaves_no_dark_edge(tmp_path):
+    rim = INSIDE & (cv2.erode(INSIDE.view(np.uint8), np.ones((3, 3))) == 0)
+    pixels = np.where(rim, 90, 130).astype(np.uint8)[..., None].repeat(3, axis=2)
+    found = read_whole(open_imagery(write_with_collar(tmp_path / "a.tif", pixels, INSIDE, "alpha")))
+    assert difference(found.pixels, 130)[found.valid].max() <= 1
 
 
 def test_a_block_of_collar_reads_as_nothing(tmp_path):

@@ -44,7 +44,7 @@ def test_a_coarser_file_off_the_lattice_joins_without_a_gap(tmp_path):
         write(tmp_path / "coarse.tif", coarse, transform=grid() @ Affine(2, 0, 199.2, 0, 2, 0)),
         write(tmp_path / "fine.tif", SCENE[:, :200]),
     ]
-    found = read_whole(open_imagery(paths))
+    found = read_whole(open_imagery(paths), shape=SCENE.shape)
     assert found.valid[:, :419].all() and not found.valid[:, 419:].any()
     assert difference(found.pixels, SCENE)[:, :419].mean() < 1
     assert np.array_equal(found.pixels[:, :419], read_whole(open_imagery(paths), size=77).pixels[:, :419])

@@ -104,7 +104,7 @@ def test_one_scale_serves_a_dark_file_and_a_bright_one(tmp_path):
 def test_nodata_does_not_set_the_scale(tmp_path, scale, dtype, nodata):
     inside = diamond(SCENE.shape)
     values = np.where(inside[..., None], SCENE * float(scale), nodata).astype(dtype)
-    found = read_whole(open_imagery(write(tmp_path / "a.tif", values, nodata=nodata)))
+    found = read_whole(open_imagery(write(tmp_path / "a.tif", values, nodata=nodata)), shape=SCENE.shape)
     assert np.array_equal(found.valid, inside)
     assert difference(found.pixels, SCENE)[cv2.erode(inside.view(np.uint8), None) > 0].max() <= 1
 

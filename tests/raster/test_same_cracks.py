@@ -51,7 +51,7 @@ class Scene:
         expected = self.lines if inside is None else self.lines & inside
         assert survey.branches.length_m.sum() == pytest.approx(expected.length * 0.003, rel=tolerance)
         assert (found & expected.buffer(NEAR_PX, quad_segs=2)).length >= 0.9 * found.length
-        area_px = HEIGHT * WIDTH if inside is None else inside.area
+        area_px = self.pixels[..., 0].size if inside is None else inside.area
         assert survey.footprint.area_m2.sum() == pytest.approx(area_px * 0.003**2, rel=0.01)
 
 
@@ -91,8 +91,8 @@ def test_any_crs(scene, tmp_path, name):
 
 
 @pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:3857", "EPSG:32634"])
-def test_reprojected_by_gdal_at_latitude_60(scene, tmp_path, crs):
-    north = placed_in(CRS, 17, 60)
+def test_reprojected_by_gdal_at_latitude_60(bordered_scene, tmp_path, crs):
+    scene, north = bordered_scene, placed_in(CRS, 17, 60)
     source = write(tmp_path / "source.tif", scene.pixels, **north)
     with rasterio.open(source) as raster, WarpedVRT(raster, crs=crs, resampling=Resampling.cubic) as warped:
         path = write(tmp_path / "a.tif", np.dstack(warped.read()), crs=crs, transform=warped.transform)
