@@ -14,7 +14,7 @@ from typing import Any
 
 import crackgis
 from crackgis import TrainingSettings
-from crackgis.models import Model, load_model
+from crackgis.models import load_model
 from crackgis.models.networks import load_network
 from crackgis.models.saving import save_model
 from crackgis.training.folders import read_folder
@@ -22,19 +22,28 @@ from crackgis.training.runs import calibration_images
 from crackgis.training.samples import Dataset
 
 FAST_WEIGHTS = {
-    "uav_crackx": 3.0,
-    "crack500": 1.0,
-    "crack500_whole": 1.0,
-    "sut_crack": 1.0,
-    "crackmap": 0.7,
-    "hea12d": 2.0,
-    "volker": 0.6,
-    "crack_free_walls": 0.7,
-    "crack_free_ground": 0.6,
+    "uav_crackx": 3.2,
+    "crack500": 1.2,
+    "crack500_whole": 0.9,
+    "sut_crack": 0.9,
+    "crackmap": 0.6,
+    "hea12d": 2.2,
+    "volker": 1.1,
+    "crack_free_walls": 1.1,
+    "crack_free_ground": 0.5,
 }
-GEOFM_WEIGHTS = FAST_WEIGHTS | {"uav_crackx": 2.0, "crack500": 1.5, "volker": 1.0, "crack_free_ground": 0.5}
-TAUGHT = {"crack500", "crack500_whole", "volker"}
-"""Sets with broad cracks, where the teacher's wider view has most to add."""
+GEOFM_WEIGHTS = FAST_WEIGHTS | {
+    "uav_crackx": 2.3,
+    "crack500": 1.6,
+    "sut_crack": 1.0,
+    "hea12d": 2.0,
+    "crack_free_walls": 0.9,
+}
+TAUGHT = {"crack500_whole", "volker"}
+"""Small sets on which the teacher's wider view has most to add."""
+
+THRESHOLDS = {"fast": (0.45, 0.85), "geofm": (0.3, 0.91)}
+"""At these, the 3 mm validation surveys come to their labelled length."""
 
 
 def train_all(data: Path, folder: Path) -> None:
@@ -46,33 +55,35 @@ def train_all(data: Path, folder: Path) -> None:
             print(crackgis.train(sets, out, weights=weights, resume=stopped, **arguments).as_text())
         return out
 
-    first = stage("first", FAST_WEIGHTS, settings=TrainingSettings(steps=17_513, checks=3))
-    geofm = stage(
-        "geofm",
+    first = stage("first", FAST_WEIGHTS, settings=TrainingSettings(steps=40_000, checks=3))
+    teacher = stage(
+        "teacher",
         GEOFM_WEIGHTS,
         arch="geofm",
         start=first,
-        settings=TrainingSettings(steps=3_072, seed=1, drawing=0.8, checks=1),
+        settings=TrainingSettings(steps=4_500, seed=1, checks=1),
     )
     taught = stage(
         "taught",
-        FAST_WEIGHTS | {"crack500": 1.2},
+        FAST_WEIGHTS,
         start=first,
-        teacher=geofm,
+        teacher=teacher,
         untaught=sorted(FAST_WEIGHTS.keys() - TAUGHT),
-        settings=TrainingSettings(steps=17_994, seed=2, learning_rate=0.0015, checks=1),
+        settings=TrainingSettings(steps=11_000, seed=4, learning_rate=0.0012, checks=1),
     )
-    finish(load_model(taught), data, folder / "fast.safetensors")
+    for trained in (teacher, taught):
+        finish(trained, data, folder)
 
 
-def finish(model: Model, data: Path, out: Path) -> None:
-    """Set the thresholds at which the 3 mm validation surveys come to their labelled length."""
-    spec = replace(model.spec, skeleton_low=0.5, skeleton_high=0.75)
+def finish(trained: Path, data: Path, folder: Path) -> None:
+    """Write a model under its shipped name, with its shipped thresholds."""
+    model = load_model(trained)
+    low, high = THRESHOLDS[model.spec.arch]
+    spec = replace(model.spec, skeleton_low=low, skeleton_high=high)
     sets = [
-        Dataset(name, read_folder(data / name)[3::6], weight)
-        for name, weight in spec.history[-1]["sets"].items()
+        Dataset(name, read_folder(data / name), share) for name, share in spec.history[-1]["sets"].items()
     ]
-    save_model(load_network(model), spec, out, calibration_images(sets))
+    save_model(load_network(model), spec, folder / f"{spec.arch}.safetensors", calibration_images(sets))
 
 
 if __name__ == "__main__":

@@ -46,6 +46,16 @@ def test_fast_finds_a_synthetic_crack(trace, image):
     assert match_centrelines(trace(image), thinned(MASK > 0)).f1 > 0.95
 
 
+@pytest.mark.parametrize("enlargement", [2, 3, 3.5])
+def test_fast_finds_a_wide_crack_with_soft_edges(trace, enlargement):
+    sharp = PHOTO * np.where(cv2.dilate(MASK, np.ones((3, 3), np.uint8)), 0.3, 1)[..., None]
+    image, mask = (
+        cv2.resize(picture, None, fx=enlargement, fy=enlargement, interpolation=cv2.INTER_CUBIC)
+        for picture in (cv2.GaussianBlur(sharp, (0, 0), 1), MASK)
+    )
+    assert match_centrelines(trace(image.clip(0, 255)), thinned(mask > 127)).f1 > 0.9
+
+
 @pytest.mark.parametrize(("tone", "width"), [(40, 2), (235, 40), (45, 90)], ids=["joint", "paint", "shadow"])
 def test_fast_ignores_a_synthetic_straight_line(trace, tone, width):
     assert not trace(cv2.line(SOUND.copy(), (-50, 60), (530, 250), (tone,) * 3, width, cv2.LINE_AA)).any()
