@@ -61,6 +61,7 @@ def skeleton_centreline(
     """Thin a network's skeleton map, and take intensity profiles across it from the source's pixels."""
     thinned = thin(skeleton >= low)
     if not patch.valid.all():
+        skeleton = _with_strength_from_beyond(skeleton, thinned, patch.valid)
         thinned &= cv2.morphologyEx(patch.valid.view(np.uint8), cv2.MORPH_OPEN, _SLIVER).view(bool)
     rows, columns, halo = core_pixels(thinned, patch, block)
     found = Centreline.unmeasured(
@@ -83,6 +84,22 @@ def skeleton_centreline(
         patch.source_grey, points - 0.5, normals / pixel_steps, gsd_mm=gsd_mm / pixel_steps
     )
     return replace(found, profiles=profiles.astype(np.float16))
+
+
+def _with_strength_from_beyond(
+    skeleton: NDArray[np.uint8], thinned: NDArray[np.bool_], valid: NDArray[np.bool_]
+) -> NDArray[np.uint8]:
+    """Where a crack leaves the area of interest, give it its peak outside, or the cut could lose it."""
+    beyond = thinned & ~valid
+    if not beyond.any():
+        return skeleton
+    count, parts = cv2.connectedComponents(thinned.view(np.uint8))
+    peaks = np.zeros(count, np.uint8)
+    np.maximum.at(peaks, parts[beyond], skeleton[beyond])
+    at_cut = thinned & cv2.dilate(beyond.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+    raised = skeleton.copy()
+    raised[at_cut] = np.maximum(skeleton[at_cut], peaks[parts[at_cut]])
+    return raised
 
 
 def core_pixels(

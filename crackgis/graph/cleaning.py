@@ -96,8 +96,8 @@ def _landings(
     """The centreline point nearest the middle of a disc just ahead of each tip; -1 if there is none."""
     radius = (reach - 1) / 2
     ahead = place + heading * (radius + 1)
-    candidates = network.paths.values[::3]
-    candidates = candidates[_maybe_near(network.points[candidates], ahead, radius.max(initial=1))]
+    candidates = network.paths.values
+    candidates = candidates[_maybe_near(network.points, ahead, radius.max(initial=1))[candidates]]
     if not len(candidates):
         return np.full(len(place), -1)
     distance, nearest = _tree(network.points[candidates]).query(
@@ -115,7 +115,10 @@ def _maybe_near(points: NDArray[np.complex128], places: NDArray, reach: float) -
 
     is_near = np.zeros(_SLOTS, bool)
     is_near[slots(places[:, None] + reach * np.array([-1 - 1j, -1 + 1j, 1 - 1j, 1 + 1j]))] = True
-    return is_near[slots(points)]
+    # In parts that fit the processor's cache.
+    return np.concatenate(
+        [is_near[slots(part)] for part in np.array_split(points, 1 + len(points) // 20_000)]
+    )
 
 
 def _specks(network: Network, shortest: float, strong: int) -> NDArray[np.bool_]:

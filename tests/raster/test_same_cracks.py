@@ -193,6 +193,12 @@ def test_an_area_of_interest_in_kml(scene, tmp_path):
     scene.check(survey, EXACT, inside=outline)
 
 
+def test_a_crack_that_is_clearest_outside_the_area_of_interest_is_kept(shared, tmp_path):
+    test_an_area_of_interest_in_kml(
+        Scene(shared / "surveys/road_71/flight_3mm.tif", 500, 100, tmp_path), tmp_path
+    )
+
+
 @pytest.mark.parametrize("cause", ["truncated", "nodata"])
 def test_a_fault_found_while_reading_is_one_line_and_no_output(cli, tmp_path, cause):
     path = write_photo(

@@ -107,7 +107,7 @@ def test_cracks_that_a_flight_could_not_see_are_unconfirmed(tmp_path, alteration
 def test_cracks_under_a_repair_are_gone(tmp_path):
     found = altered_trend(tmp_path, "repair", 2026)
     assert found["gone"] > 8
-    assert found["unconfirmed"] < 2
+    assert found["unconfirmed"] < found["gone"] / 4  # hairlines that the smoother repair could not have shown
 
 
 def test_real_repeat_flights_show_next_to_no_change(shared, tmp_path):
