@@ -37,8 +37,8 @@ def ablation(data: Path, scratch: Path, steps: int = 150) -> None:
         report(row, crackgis.evaluate([each / "val" for each in sets], model))
 
 
-def few_shot(data: Path, scratch: Path, model: str = "geofm", shots: int = 5, steps: int = 300) -> None:
-    """Adapt on five of the first 25 images by name, and score on the other 57."""
+def few_shot(data: Path, scratch: Path, model: str = "geofm", shots: int = 5, steps: int = 800) -> None:
+    """Adapt on five of the first 25 images by name, and score on the other 57. The 25 chose the settings."""
     source = data / "rissbilder" / "test"
     scored = subset(source, scratch / "scored", range(25, 82))
     report("before", crackgis.evaluate(scored, model))
@@ -49,7 +49,7 @@ def few_shot(data: Path, scratch: Path, model: str = "geofm", shots: int = 5, st
             subset(source, scratch / f"shots{seed}", chosen),
             scratch / f"{seed}.safetensors",
             model,
-            settings=replace(ADAPTATION, seed=seed, steps=steps),
+            settings=replace(ADAPTATION, seed=seed, steps=steps, drawing=0, learning_rate=1e-3),
         )
         label = f"seed {seed}, {adapted.steps} steps, {time.process_time() - started:.0f} s of CPU"
         report(label, crackgis.evaluate(scored, adapted.out))

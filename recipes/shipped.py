@@ -42,8 +42,8 @@ GEOFM_WEIGHTS = FAST_WEIGHTS | {
 TAUGHT = {"crack500_whole", "volker"}
 """Small sets on which the teacher's wider view has most to add."""
 
-THRESHOLDS = {"fast": (0.45, 0.85), "geofm": (0.3, 0.91)}
-"""At these, the 3 mm validation surveys come to their labelled length."""
+THRESHOLDS = {"fast": (0.4, 0.85), "geofm": (0.3, 0.8)}
+"""Near the best F1 on the 3 mm validation surveys, and high enough that few joints pass for cracks."""
 
 
 def train_all(data: Path, folder: Path) -> None:
@@ -55,7 +55,7 @@ def train_all(data: Path, folder: Path) -> None:
             print(crackgis.train(sets, out, weights=weights, resume=stopped, **arguments).as_text())
         return out
 
-    first = stage("first", FAST_WEIGHTS, settings=TrainingSettings(steps=40_000, checks=3))
+    first = stage("first", FAST_WEIGHTS, settings=TrainingSettings(steps=35_500, checks=3))
     teacher = stage(
         "teacher",
         GEOFM_WEIGHTS,
@@ -69,7 +69,7 @@ def train_all(data: Path, folder: Path) -> None:
         start=first,
         teacher=teacher,
         untaught=sorted(FAST_WEIGHTS.keys() - TAUGHT),
-        settings=TrainingSettings(steps=11_000, seed=4, learning_rate=0.0012, checks=1),
+        settings=TrainingSettings(steps=13_000, seed=4, learning_rate=0.0015, checks=1),
     )
     for trained in (teacher, taught):
         finish(trained, data, folder)
