@@ -126,8 +126,9 @@ def test_adapt_scores_both_models_on_other_places_and_leaves_the_survey_alone(cl
     content = survey.read_bytes()
 
     result = cli.json("adapt", survey, "--out", out, "--steps", 2)
-    assert 20 <= result["training_places"] + result["held_out_places"] <= 24
-    assert 5 <= result["held_out_places"] <= 7
+    decided = (places["status"] != "open").sum()
+    assert decided - 4 <= result["training_places"] + result["held_out_places"] <= decided
+    assert result["held_out_places"] == pytest.approx(decided / 4, abs=1)
     # Two steps change little, and the labels follow the old model's own lines and faint evidence.
     assert result["before"]["centreline_recall"] > 0.3
     assert result["after"]["centreline_f1"] == pytest.approx(result["before"]["centreline_f1"], abs=0.2)
