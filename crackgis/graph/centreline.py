@@ -60,8 +60,9 @@ def skeleton_centreline(
 ) -> Centreline:
     """Thin a network's skeleton map, and take intensity profiles across it from the source's pixels."""
     thinned = thin(skeleton >= low)
-    if not patch.valid.all():
+    if patch.is_cut:
         skeleton = _with_strength_from_beyond(skeleton, thinned, patch.valid)
+    if not patch.valid.all():
         thinned &= cv2.morphologyEx(patch.valid.view(np.uint8), cv2.MORPH_OPEN, _SLIVER).view(bool)
     rows, columns, halo = core_pixels(thinned, patch, block)
     found = Centreline.unmeasured(
@@ -91,8 +92,6 @@ def _with_strength_from_beyond(
 ) -> NDArray[np.uint8]:
     """Where a crack leaves the area of interest, give it its peak outside, or the cut could lose it."""
     beyond = thinned & ~valid
-    if not beyond.any():
-        return skeleton
     count, parts = cv2.connectedComponents(thinned.view(np.uint8))
     peaks = np.zeros(count, np.uint8)
     np.maximum.at(peaks, parts[beyond], skeleton[beyond])

@@ -38,6 +38,7 @@ class Patch:
     valid: np.ndarray  # observed, and inside the area of interest
     source_grey: np.ndarray | None  # the same ground in the source's own pixels; None for a mask
     to_source: Affine  # from this patch's pixel corners (column, row) to source_grey's
+    is_cut: bool = False  # by the area of interest, so that `pixels` shows pavement beyond `valid`
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,8 +186,8 @@ class Mosaic:
             on_grid = np.zeros(box.shape, bool)
             on_grid[box.clipped(Box(0, 0, grid.height, grid.width)).within(box)] = True
             valid &= on_grid
-        if self._area is not None:
-            valid = both(valid, area.inside(self._area, grid, box))
+        inside = None if self._area is None else area.inside(self._area, grid, box)
+        valid = both(valid, inside)
         if valid is None:
             valid = np.ones(box.shape, bool)
         elif not valid[block.box.within(box)].any():
@@ -200,7 +201,8 @@ class Mosaic:
             clean = cv2.inRange(states, CLEAN, CLEAN)
             fill(pixels, clean if clean.any() else observed)
         grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-        return Patch(np.ascontiguousarray(resized(pixels, outer.shape)[crop]), valid, grey, to_source)
+        working = np.ascontiguousarray(resized(pixels, outer.shape)[crop])
+        return Patch(working, valid, grey, to_source, is_cut=inside is not None and not inside.all())
 
     def _compose(self, box: Box) -> Window:
         pixels = states = None
