@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from crackgis.graph.cleaning import might_stay
 from crackgis.graph.columns import Columns
 from crackgis.graph.thinning import thin
 from crackgis.graph.widths import measure_profiles
@@ -56,7 +57,7 @@ class Centreline(Columns):
 
 
 def skeleton_centreline(
-    skeleton: NDArray[np.uint8], low: int, patch: Patch, block: Block, gsd_mm: float
+    skeleton: NDArray[np.uint8], low: int, high: int, patch: Patch, block: Block, gsd_mm: float
 ) -> Centreline:
     """Thin a network's skeleton map, and take intensity profiles across it from the source's pixels."""
     thinned = thin(skeleton >= low)
@@ -65,6 +66,9 @@ def skeleton_centreline(
     if not patch.valid.all():
         thinned &= cv2.morphologyEx(patch.valid.view(np.uint8), cv2.MORPH_OPEN, _SLIVER).view(bool)
     rows, columns, halo = core_pixels(thinned, patch, block)
+    is_strong = skeleton[rows, columns] >= high
+    wanted = might_stay(rows - halo, columns - halo, is_strong, block.box.shape, gsd_mm)
+    rows, columns = rows[wanted], columns[wanted]
     found = Centreline.unmeasured(
         rows + block.row - halo, columns + block.col - halo, skeleton[rows, columns]
     )
@@ -94,7 +98,7 @@ def _with_strength_from_beyond(
     beyond = thinned & ~valid
     count, parts = cv2.connectedComponents(thinned.view(np.uint8))
     peaks = np.zeros(count, np.uint8)
-    np.maximum.at(peaks, parts[beyond], skeleton[beyond])
+    np.maximum.at(peaks, parts[beyond].astype(np.intp), skeleton[beyond])
     at_cut = thinned & cv2.dilate(beyond.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
     raised = skeleton.copy()
     raised[at_cut] = np.maximum(skeleton[at_cut], peaks[parts[at_cut]])

@@ -1,5 +1,6 @@
 """Removing what thinning and noise add to a crack graph, and restoring what they break."""
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
@@ -13,6 +14,7 @@ SHORTEST_CRACK_MM = 30.0
 
 _FACING = np.cos(np.radians(50))
 _HEADING_POINTS = 8
+_BEYOND_GAP_PX = 6  # A bridge reaches a skeleton's stroke further than the gap, and junctions move a little.
 _SLOTS = 1 << 22  # Squares of ground share these, as in a hash table.
 
 
@@ -26,6 +28,26 @@ def clean(network: Network, gsd_mm: float, strong: int) -> Network:
     network = network.without(_spurs(network, spur))
     network = steadied(squared_up(network.contracted(knots(network) | crossings(network))))
     return network.without(_specks(network, max(SHORTEST_CRACK_MM / gsd_mm, 3), strong))
+
+
+def might_stay(
+    rows: NDArray[np.intp],
+    columns: NDArray[np.intp],
+    is_strong: NDArray[np.bool_],
+    shape: tuple[int, int],
+    gsd_mm: float,
+) -> NDArray[np.bool_]:
+    """Which of a block's skeleton pixels `clean` could keep: those that bridges might join to a strong one.
+
+    Sound pavement is full of faint specks, which would otherwise fill the memory of a large survey.
+    """
+    side = int(GAP_MM / gsd_mm) + _BEYOND_GAP_PX
+    cells = rows // side, columns // side
+    occupied = np.zeros([length // side + 1 for length in shape], np.uint8)
+    occupied[cells] = 1
+    groups = cv2.connectedComponents(occupied)[1].astype(np.intp)[cells]
+    from_edge = np.minimum(np.minimum(rows, shape[0] - 1 - rows), np.minimum(columns, shape[1] - 1 - columns))
+    return np.bincount(groups, is_strong | (from_edge < side))[groups] > 0
 
 
 def _pinholes(network: Network) -> NDArray[np.bool_]:

@@ -19,13 +19,15 @@ _LEAST_CORNER = np.sin(np.radians(30))
 
 def smooth_lines(network: Network, transform: Affine = _PIXELS) -> NDArray[np.object_]:
     """A LineString for each branch. `transform` is from pixels, centred at whole numbers. Nodes stay put."""
+    across, down, origin = (complex(*vector) for vector in transform.column_vectors)
     batches = [np.empty(0, object)]
     for first in range(0, len(network.paths), _BATCH):
         offsets = network.paths.offsets[first : first + _BATCH + 1]
         paths = Ragged(network.paths.values[offsets[0] : offsets[-1]], offsets - offsets[0])
         vertices, rows = _simplified(_smoothed(network.points.take(paths.values), paths), paths)
         vertices, offsets = _with_corners(vertices, rows, network.end_strokes[first : first + _BATCH])
-        batches.append(_lines(np.column_stack(transform @ (vertices.real, vertices.imag)), offsets))
+        placed = vertices.real * across + vertices.imag * down + origin
+        batches.append(_lines(placed, offsets))
     return np.concatenate(batches)
 
 

@@ -97,8 +97,9 @@ class ImageJob:
         valid = patch.valid[core]
         skeleton, uncertainty = (_pooled(image[core], valid) for image in (maps.skeleton, maps.uncertainty))
         tiles = pack_maps([image[core] for image in maps], valid, self.block_px) if self.keep_maps else ()
+        low, high = level(spec.skeleton_low), level(spec.skeleton_high)
         return BlockResult(
-            skeleton_centreline(maps.skeleton, level(spec.skeleton_low), patch, block, self.grid.gsd_mm),
+            skeleton_centreline(maps.skeleton, low, high, patch, block, self.grid.gsd_mm),
             block_doubt(skeleton, uncertainty, block),
             shapely.to_wkb(footprint_piece(valid, block)),
             encode_faint(skeleton),
