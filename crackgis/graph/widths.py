@@ -22,7 +22,8 @@ _BLURS = np.geomspace(0.5, 2.6, 18)
 
 _STRETCH = 8  # profiles averaged before a fit
 _MISFIT = 0.015  # how far, as a share of its peak, a noiseless profile may depart from the model
-_SURVEY_STRETCHES = 256
+_SURVEY_STRETCHES = 1024
+_STRATA = 16
 _MOST_EVIDENCE = 40  # stretches share the model's faults, so more than this many teach no more
 _PALE_BELOW = 0.22
 _INVISIBLE_BELOW = 0.03
@@ -161,12 +162,20 @@ def _belief(values: np.ndarray, weights: np.ndarray) -> _Belief:
     return _Belief(float(mean), float(np.sqrt(np.average((values - mean) ** 2, weights=weights))))
 
 
+def _even_sample(darkness: np.ndarray) -> np.ndarray:
+    """Stretches of every breadth and darkness, or a sample's luck would move every width."""
+    peak = darkness[:, 0]
+    breadth = darkness @ np.gradient(DISTANCES) / peak
+    stratum = np.searchsorted(np.quantile(breadth, np.arange(1, _STRATA) / _STRATA), breadth)
+    count = min(len(peak), _SURVEY_STRETCHES)
+    return np.lexsort((peak, stratum))[((np.arange(count) + 0.5) * len(peak) / count).astype(int)]
+
+
 def _survey_beliefs(stretches: _Stretches) -> tuple[_Belief, _Belief]:
     """The depth and blur to expect of a crack in this survey (empirical Bayes, on an even sample)."""
-    total = len(stretches.size)
-    if not total:
+    if not len(stretches.size):
         return _USUAL_DEPTH, _USUAL_BLUR
-    sample = np.linspace(0, total - 1, min(total, _SURVEY_STRETCHES)).astype(int)
+    sample = _even_sample(stretches.darkness)
     slots, depths = _slots(_BLURS), _DEPTHS.astype(np.float32)[:, None, None]
     energy = depths**2 * (slots**2).sum(axis=-1) / 2
     likelihood = np.stack(

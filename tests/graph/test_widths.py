@@ -107,6 +107,14 @@ def test_a_clear_crack_is_resolved_in_millimetres_with_a_useful_error():
     assert widths.resolved[0]
 
 
+def test_a_large_surveys_widths_do_not_depend_on_the_order_of_its_cracks():
+    rng = np.random.default_rng(0)
+    cracks = [render(rng, rng.uniform(1.5, 5), Look(contrast=rng.uniform(0.3, 0.8))) for _ in range(200)]
+    order = rng.permutation(len(cracks))
+    shuffled = survey([cracks[index] for index in order])
+    assert shuffled.mean_mm == pytest.approx(survey(cracks).mean_mm[order], rel=1e-4, nan_ok=True)
+
+
 def test_a_hairline_is_not_resolved():
     rng = np.random.default_rng(0)
     widths = survey([render(rng, width, Look(texture=0.03)) for width in (0.6, 5)])
