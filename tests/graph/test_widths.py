@@ -212,7 +212,7 @@ def along_lines(path, lines):
         to_pixels, pixel_m = ~raster.transform, raster.res[0]
     cracks = []
     for line in lines:
-        pixels = shapely.LineString(np.column_stack(to_pixels * (line.real, line.imag)) - 0.5)
+        pixels = shapely.LineString(np.column_stack(to_pixels @ (line.real, line.imag)) - 0.5)
         points = shapely.get_coordinates(pixels.interpolate(np.arange(0, pixels.length))) @ [1, 1j]
         heading = np.gradient(gaussian_filter1d(points, 2, mode="nearest"))
         cracks.append((grey, xy(points[2::4]), xy(1j * heading / np.abs(heading))[2::4]))
@@ -241,8 +241,8 @@ def labelled_lines(path):
         # The outline of a thin line runs there and back.
         tips = np.flatnonzero((np.roll(outline, 1, axis=0) == np.roll(outline, -1, axis=0)).all(axis=(1, 2)))
         if len(tips) == 2 and len(outline) >= 60:
-            lines.append(np.column_stack(to_map * (outline[tips[0] : tips[1], 0].T + 0.5)) @ [1, 1j])
-    return lines, complex(*to_map * (thin.shape[1] / 2, thin.shape[0] / 2))
+            lines.append(np.column_stack(to_map @ (outline[tips[0] : tips[1], 0].T + 0.5)) @ [1, 1j])
+    return lines, complex(*to_map @ (thin.shape[1] / 2, thin.shape[0] / 2))
 
 
 @pytest.mark.parametrize(
