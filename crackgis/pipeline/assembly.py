@@ -10,6 +10,7 @@ import geopandas as gpd
 import numpy as np
 import shapely
 from affine import Affine
+from threadpoolctl import threadpool_limits
 
 from crackgis.errors import CrackgisError
 from crackgis.graph import graph_tables
@@ -30,7 +31,8 @@ def assemble(job: Job, run: Run, results: Iterable[tuple[Block, bytes]]) -> Surv
     centreline, doubt, footprint = _gather(job, results)
     observed_m2 = float(ground.areas_m2(np.array([footprint]))[0])
 
-    with ThreadPoolExecutor(1) as beside:
+    # BLAS rounds differently on more threads, and widths must not depend on the machine's cores.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as beside:
         network = traced_network(centreline)
         doubtful = beside.submit(doubtful_places, doubt, observed_m2 / (grid.gsd_mm / 1000) ** 2)
         network = clean(network, grid.gsd_mm, level(job.high))

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 import rasterio
 from geopandas.testing import assert_geodataframe_equal
+from threadpoolctl import threadpool_limits
 
 import crackgis
 from tests.scenes import SAMPLES, write_raster
@@ -141,6 +142,13 @@ def test_two_runs_cannot_write_one_output(road, tmp_path, cli):
 
     with pytest.raises(Stop):
         crackgis.process(road, tmp_path / "out.gpkg", progress=second_run)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_widths_do_not_depend_on_the_threads_that_blas_has(road, unbroken, tmp_path, threads):
+    with threadpool_limits(threads, "blas"):
+        found = crackgis.process(road, tmp_path / "out.gpkg")
+    assert found.branches["width_error_mm"].equals(unbroken.branches["width_error_mm"])
 
 
 def test_a_dask_cluster_that_loses_a_worker(road, unbroken, tmp_path):
