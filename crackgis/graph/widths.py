@@ -19,6 +19,7 @@ _RATIO = 1.07
 _WIDTHS = 0.15 * _RATIO ** np.arange(90)
 _DEPTHS = _RATIO ** np.arange(-26.0, 1)
 _BLURS = np.geomspace(0.5, 2.6, 18)
+_SPANS = np.gradient(DISTANCES)  # the ground that each sample of a profile stands for
 
 _STRETCH = 8  # profiles averaged before a fit
 _MISFIT = 0.015  # how far, as a share of its peak, a noiseless profile may depart from the model
@@ -111,7 +112,7 @@ def _stretches(profiles: np.ndarray, branch: np.ndarray) -> _Stretches:
         batch = slice(at, at + _BATCH)
         present = place < size[batch, None]
         members = profiles.take(rows[start[batch, None] + place * present], axis=0).astype(np.float32)
-        keep = _typical(members[..., :-2] @ np.gradient(DISTANCES), present).astype(np.float32)
+        keep = _typical(members[..., :-2] @ _SPANS, present).astype(np.float32)
         kept[batch] = keep.sum(axis=1)
         means[batch] = (keep[:, None] @ members)[:, 0] / kept[batch, None]
     darkness, roughness, unevenness = means[:, :-2], means[:, -2], means[:, -1]
@@ -148,7 +149,7 @@ def _slots(blurs: np.ndarray) -> np.ndarray:
     """The profile of a black slot, by blur, width and distance."""
     half, blur = _WIDTHS[:, None] / 2, blurs[:, None, None]
     # Sparse samples stand for the ground around them, which smooths the steps from one width to the next.
-    blur = np.hypot(blur, (np.gradient(DISTANCES) - 1) / 3)
+    blur = np.hypot(blur, (_SPANS - 1) / 3)
     return (ndtr((DISTANCES + half) / blur) - ndtr((DISTANCES - half) / blur)).astype(np.float32)
 
 
@@ -165,7 +166,7 @@ def _belief(values: np.ndarray, weights: np.ndarray) -> _Belief:
 def _even_sample(darkness: np.ndarray) -> np.ndarray:
     """Stretches of every breadth and darkness, or a sample's luck would move every width."""
     peak = darkness[:, 0]
-    breadth = darkness @ np.gradient(DISTANCES) / peak
+    breadth = darkness @ _SPANS / peak
     stratum = np.searchsorted(np.quantile(breadth, np.arange(1, _STRATA) / _STRATA), breadth)
     count = min(len(peak), _SURVEY_STRETCHES)
     return np.lexsort((peak, stratum))[((np.arange(count) + 0.5) * len(peak) / count).astype(int)]

@@ -52,9 +52,9 @@ class Collar:
             return None
         observed = valid.view(np.uint8)
         inner = cv2.erode(observed, _square(2 * self.fringe_px + 1))
-        return observed + (
-            observed if self.fringe_px == 1 and _is_cut_cleanly(pixels, observed, inner) else inner
-        )
+        if self.fringe_px == 1 and _is_cut_cleanly(pixels, observed, inner):
+            return observed * CLEAN
+        return observed + inner
 
     def _might_hold(
         self, colour: Colour, pixels: np.ndarray, valid: np.ndarray | None, edges: Sequence[bool]

@@ -185,7 +185,7 @@ def test_many_tiles(scene, tmp_path, overlap):
     scene.check(process(write_tiles(tmp_path, scene.pixels, 250, overlap)), EXACT)
 
 
-def test_an_area_of_interest_in_kml(scene, tmp_path):
+def check_an_area_of_interest_in_kml(scene, tmp_path):
     outline = shapely.Polygon([(100, 50), (1000, 100), (700, 500), (150, 450)])
     on_map = shapely.force_3d(affine_transform(outline, grid().to_shapely()), 80)
     geopandas.GeoSeries([on_map], crs=CRS).to_crs(4326).to_file(tmp_path / "aoi.kml")
@@ -193,8 +193,12 @@ def test_an_area_of_interest_in_kml(scene, tmp_path):
     scene.check(survey, EXACT, inside=outline)
 
 
+def test_an_area_of_interest_in_kml(scene, tmp_path):
+    check_an_area_of_interest_in_kml(scene, tmp_path)
+
+
 def test_a_crack_that_is_clearest_outside_the_area_of_interest_is_kept(shared, tmp_path):
-    test_an_area_of_interest_in_kml(
+    check_an_area_of_interest_in_kml(
         Scene(shared / "surveys/road_71/flight_3mm.tif", 500, 100, tmp_path), tmp_path
     )
 
