@@ -1,18 +1,21 @@
 """Writing a file so that it appears whole or not at all, and never costs the user another."""
 
+import errno
 import os
-import shutil
 import sqlite3
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from crackgis.drafts import draft_folder, try_writing
 from crackgis.errors import CrackgisError
+from crackgis.in_use import is_in_use
+from crackgis.seal import objection
 
 StrPath = str | os.PathLike[str]
 
 _SQLITE_HEADER = b"SQLite format 3\0"
+_READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
 
 
 def check_output(path: StrPath, *, overwrite: bool, inputs: Iterable[StrPath] = ()) -> None:
@@ -20,9 +23,14 @@ def check_output(path: StrPath, *, overwrite: bool, inputs: Iterable[StrPath] = 
     path = Path(path)
     if not path.parent.is_dir():
         raise CrackgisError(f"Cannot write {path}: the folder {path.parent} does not exist. Create it first.")
-    if not os.access(path.resolve().parent, os.W_OK):
-        raise CrackgisError(f"Cannot write {path}: its folder is read-only. Choose another.")
+    try:
+        try_writing(path.resolve())
+    except OSError as error:
+        cause = "its folder is read-only" if error.errno in _READ_ONLY else error.strerror
+        raise CrackgisError(f"Cannot write {path}: {cause}. Choose another.") from error
     if not path.exists():
+        if path.suffix.lower() == ".gpkg" and is_in_use(path):
+            raise _open_elsewhere(path)
         return
     if any(Path(source).exists() and path.samefile(source) for source in inputs):
         raise CrackgisError(f"{path} is also an input. Choose another output.")
@@ -45,8 +53,8 @@ def replacing(path: StrPath, *, overwrite: bool, inputs: Iterable[StrPath] = ())
         path = path.resolve()
     try:
         check_output(path, overwrite=overwrite, inputs=inputs)
-        with tempfile.TemporaryDirectory(prefix=_draft_prefix(path), dir=path.parent) as folder:
-            draft = Path(folder) / path.name
+        with draft_folder(path) as folder:
+            draft = folder / path.name
             yield draft
             check_output(path, overwrite=overwrite, inputs=inputs)
             with draft.open("rb+") as file:
@@ -57,13 +65,6 @@ def replacing(path: StrPath, *, overwrite: bool, inputs: Iterable[StrPath] = ())
             draft.replace(path)
     except OSError as error:
         raise CrackgisError(f"Cannot write {path}: {error.strerror or error}.") from error
-
-
-def remove_drafts(path: Path) -> None:
-    """Clear what a killed run left of its drafts. The caller knows that no live run is writing `path`."""
-    for folder in path.parent.iterdir():
-        if folder.name.startswith(_draft_prefix(path)):
-            shutil.rmtree(folder, ignore_errors=True)
 
 
 def vector_path(path: StrPath, *, writing: bool = False) -> str:
@@ -86,57 +87,26 @@ def is_database(path: StrPath) -> bool:
         return False
 
 
-def seal(database: sqlite3.Connection) -> None:
-    """Record the state of a GeoPackage's layers, so that a person's later edits to them can be told."""
-    database.execute("CREATE TABLE IF NOT EXISTS crackgis_seal (layers TEXT)")
-    database.execute("DELETE FROM crackgis_seal")
-    database.execute("INSERT INTO crackgis_seal VALUES (?)", (repr(layer_states(database)),))
-
-
-def is_edited(database: sqlite3.Connection) -> bool:
-    if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'crackgis_seal'").fetchone():
-        return False
-    return not database.execute(
-        "SELECT 1 FROM crackgis_seal WHERE layers = ?", (repr(layer_states(database)),)
-    ).fetchone()
-
-
-def layer_states(database: sqlite3.Connection) -> list[tuple]:
-    """Each layer's name, GDAL's stamp of its last edit, and its count. Review is judged by its values."""
-    rows = database.execute(
-        """SELECT table_name, last_change, feature_count
-           FROM gpkg_contents LEFT JOIN gpkg_ogr_contents USING (table_name)
-           WHERE data_type = 'features' AND table_name != 'review' ORDER BY table_name"""
-    )
-    return [tuple(row) for row in rows]
-
-
-def _draft_prefix(path: Path) -> str:
-    return f".{path.name}.draft-"
-
-
 def _check_database(path: Path) -> None:
-    """Refuse to replace a GeoPackage that is in use, or that holds an inspector's work."""
+    """Refuse to replace a GeoPackage that is in use, or that may hold anyone's work."""
     try:
         with closing(sqlite3.connect(path, timeout=0.2)) as database:
-            reviewed = _holds_decisions(database) or is_edited(database)
-    except sqlite3.OperationalError as error:
-        raise CrackgisError(f"{path} is in use ({error}). Close it, or choose another name.") from error
-    except sqlite3.DatabaseError:
-        return  # Damaged beyond reading, so there is nothing left to protect.
-    if reviewed:
+            reason = objection(database)
+    except (sqlite3.Error, ValueError) as error:
+        if "locked" in str(error):
+            raise _open_elsewhere(path) from error
+        reason = f"cannot be checked for edits ({error})"
+    if reason:
         raise CrackgisError(
-            f"{path} holds an inspector's decisions or edits and is never overwritten. Choose another name."
+            f"{path} {reason}, and is never overwritten. Choose another name, or delete it yourself."
         )
     # The last connection to close removes the log, so one that remains belongs to another program.
-    if Path(f"{path}-wal").exists():
-        raise CrackgisError(
-            f"{path} is open in another program, such as QGIS. Close it, or choose another name."
-        )
+    if Path(f"{path}-wal").exists() or is_in_use(path):
+        raise _open_elsewhere(path)
 
 
-def _holds_decisions(database: sqlite3.Connection) -> bool:
-    columns = {name for (name,) in database.execute("SELECT name FROM pragma_table_info('review')")}
-    if not {"status", "note"} <= columns:
-        return False
-    return bool(database.execute("SELECT 1 FROM review WHERE status != 'open' OR note != ''").fetchone())
+def _open_elsewhere(path: Path) -> CrackgisError:
+    return CrackgisError(
+        f"{path} is open in another program, such as QGIS. Close it or remove its layers there, "
+        "or choose another name."
+    )

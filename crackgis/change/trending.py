@@ -22,8 +22,9 @@ from crackgis.errors import CrackgisError
 from crackgis.outputs import StrPath, replacing
 from crackgis.progress import Progress, silent
 from crackgis.raster import Ground
+from crackgis.seal import seal
 from crackgis.survey import Survey
-from crackgis.survey.geopackage import Layer, write_layers
+from crackgis.survey.geopackage import Layer, connect, write_layers
 
 _STAGE = "Comparing surveys"
 
@@ -37,6 +38,8 @@ def trend(
         frame = Survey(dated[0][1]).ground
         tables = _tables(dated, frame, progress)
         write_layers(draft, {layer: _placed(layer, table, frame) for layer, table in tables.items()})
+        with connect(draft, write=True) as database:
+            seal(database)
     progress(_STAGE, 1, 1)
     return Trend(out)
 
@@ -47,6 +50,8 @@ def _in_order(given: Sequence[StrPath | Survey]) -> list[tuple[datetime.date, St
     dated: list[tuple[datetime.date, StrPath]] = []
     for item in given:
         survey = Survey(item.path if isinstance(item, Survey) else item)
+        if survey.date_fault:
+            raise CrackgisError(survey.date_fault)
         if survey.run.date is None:
             raise CrackgisError(
                 f"{survey.path} has no date. Give it with `crackgis update {survey.path} --date YYYY-MM-DD`, "

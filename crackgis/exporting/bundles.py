@@ -1,11 +1,11 @@
 """Outputs of several files, replaced all together or not at all, and never at the cost of another file."""
 
 import os
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from crackgis.drafts import draft_folder
 from crackgis.errors import CrackgisError
 from crackgis.outputs import check_output
 
@@ -82,7 +82,7 @@ def _swapping(path: Path, old_files: Callable[[], list[Path]]) -> Iterator[Path]
     """Yield a folder whose contents then take the place of `old_files()`, beside `path`."""
     try:
         old_files()
-        with tempfile.TemporaryDirectory(prefix=f".{path.name}.draft-", dir=path.parent) as scratch:
+        with draft_folder(path) as scratch:
             new, old = Path(scratch, "new"), Path(scratch, "old")
             new.mkdir()
             old.mkdir()

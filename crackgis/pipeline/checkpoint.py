@@ -8,7 +8,6 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from crackgis.errors import CrackgisError
-from crackgis.outputs import remove_drafts
 from crackgis.raster import Block
 
 _COMMIT_SECONDS = 0.25
@@ -60,7 +59,6 @@ def checkpoint_for(out: Path, key: str) -> Iterator[Checkpoint]:
     try:
         with closing(sqlite3.connect(path, timeout=0)) as database:
             checkpoint = Checkpoint(database, key)
-            remove_drafts(out)
             try:
                 yield checkpoint
             finally:

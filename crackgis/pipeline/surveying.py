@@ -16,7 +16,7 @@ from crackgis import __version__
 from crackgis.condition import Layout, LayoutOptions, assess
 from crackgis.errors import CrackgisError
 from crackgis.models import load_model
-from crackgis.outputs import StrPath, check_output, remove_drafts, replacing, vector_path
+from crackgis.outputs import StrPath, check_output, replacing, vector_path
 from crackgis.pipeline.assembly import assemble, evidence_tiles, map_tiles
 from crackgis.pipeline.blocks import ImageJob, Job, MaskJob
 from crackgis.pipeline.checkpoint import Checkpoint, checkpoint_for
@@ -142,8 +142,6 @@ def _survey(job: Job, run: Run, out: Path, maps: StrPath | None, options: Survey
     for output in filter(None, (out, maps)):  # Only now is it known what a VRT refers to.
         check_output(output, overwrite=overwrite, inputs=job.mosaic.files)
     with checkpoint_for(out, _work_key(job, run, bool(maps))) as checkpoint:
-        if maps:
-            remove_drafts(Path(maps))
         _run_blocks(job, checkpoint, options)
         job.mosaic.close()  # Its decoded tiles make room for the graph.
         progress("Building the graph", 0, 2)

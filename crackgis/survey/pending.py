@@ -3,8 +3,6 @@
 import hashlib
 import sqlite3
 
-from crackgis.outputs import layer_states
-
 _INPUTS = ("branches", "cracks", "roads", "sections")
 
 
@@ -16,7 +14,7 @@ def mark_applied(database: sqlite3.Connection) -> None:
 
 def is_pending(database: sqlite3.Connection) -> bool:
     if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'crackgis_applied'").fetchone():
-        return False
+        return bool(_decisions(database))  # A copy made layer by layer has lost the record.
     return not database.execute(
         "SELECT 1 FROM crackgis_applied WHERE digest = ?", (_digest(database),)
     ).fetchone()
@@ -24,9 +22,16 @@ def is_pending(database: sqlite3.Connection) -> bool:
 
 def _digest(database: sqlite3.Connection) -> str:
     """Of what `update` reads. A note, or a layer of the user's own, changes no figure."""
-    layers = [state for state in layer_states(database) if state[0] in _INPUTS]
-    decisions = [
+    states = database.execute(
+        """SELECT table_name, last_change, feature_count
+           FROM gpkg_contents LEFT JOIN gpkg_ogr_contents USING (table_name) ORDER BY table_name"""
+    )
+    layers = [tuple(state) for state in states if state[0].lower() in _INPUTS]
+    return hashlib.sha256(repr([layers, _decisions(database)]).encode()).hexdigest()
+
+
+def _decisions(database: sqlite3.Connection) -> list[tuple]:
+    return [
         (place["status"], *(value for value in place if isinstance(value, bytes)))
         for place in database.execute("SELECT * FROM review WHERE lower(trim(status)) NOT IN ('open', '')")
     ]
-    return hashlib.sha256(repr([layers, decisions]).encode()).hexdigest()

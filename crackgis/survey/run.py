@@ -11,6 +11,8 @@ from crackgis.errors import CrackgisError
 from crackgis.survey.schema import FORMAT_VERSION
 
 COARSEST_SCORED_GSD_MM = 10.0
+# Before any such survey of pavement, and after 1970 and 1980, to which a camera's clock resets.
+_EARLIEST_FLIGHT = datetime.date(1990, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,16 @@ def is_coarse(gsd_mm: float) -> bool:
 
 
 def as_date(date: datetime.date | str | None) -> datetime.date | None:
+    """A flight's date, from wherever it came. One that no flight can have had is refused."""
+    if not date:
+        return None
     try:
-        return datetime.datetime.fromisoformat(str(date)).date() if date else None
+        day = datetime.datetime.fromisoformat(str(date).strip()).date()
     except ValueError as error:
         raise CrackgisError(f"{date!r} is not a date. Write it as YYYY-MM-DD.") from error
+    # It may already be tomorrow where the flight was.
+    if day > datetime.datetime.now(datetime.UTC).date() + datetime.timedelta(days=1):
+        raise CrackgisError(f"The date {day} is in the future. Give the day of the flight as YYYY-MM-DD.")
+    if day < _EARLIEST_FLIGHT:
+        raise CrackgisError(f"The date {day} is too long ago. Give the day of the flight as YYYY-MM-DD.")
+    return day

@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,13 +11,14 @@ import geopandas as gpd
 import pandas as pd
 
 from crackgis.errors import CrackgisError
-from crackgis.outputs import StrPath, seal
+from crackgis.outputs import StrPath
 from crackgis.raster import Ground
+from crackgis.seal import seal
 from crackgis.survey import schema
 from crackgis.survey.evidence import EvidenceTile, read_evidence, write_evidence
 from crackgis.survey.geopackage import connect, read_layer, table_names, write_layers
 from crackgis.survey.pending import is_pending, mark_applied
-from crackgis.survey.run import Run
+from crackgis.survey.run import Run, as_date
 from crackgis.survey.summary import Summary, summarise
 
 if TYPE_CHECKING:
@@ -80,13 +81,16 @@ class Survey:
             )
         if row["format_version"] > schema.FORMAT_VERSION:
             raise CrackgisError(f"{path} was made by a newer crackgis. Upgrade crackgis to open it.")
+        self.date_fault: str | None = None
+        """What is wrong with the stored date, if anything. The survey then counts as undated."""
         try:
-            self.run = Run.from_row(row | {"date": date or row["date"]})
-        except CrackgisError as error:
-            raise CrackgisError(
-                f"The date in {path}, {row['date']!r}, is not a date. "
+            date = date or as_date(row["date"])
+        except CrackgisError:
+            self.date_fault = (
+                f"The date in {path}, {row['date']!r}, is not a date on which it can have been flown. "
                 "Correct it with `crackgis update --date YYYY-MM-DD`."
-            ) from error
+            )
+        self.run = Run.from_row(row | {"date": date})
 
     def __repr__(self) -> str:
         return f"Survey({str(self.path)!r})"
@@ -160,7 +164,8 @@ class Survey:
             )
 
     def summary(self) -> Summary:
-        return summarise(self.path, self.run)
+        summary = summarise(self.path, self.run)
+        return replace(summary, notes=[*summary.notes, self.date_fault]) if self.date_fault else summary
 
 
 def open_survey(path: StrPath) -> Survey:

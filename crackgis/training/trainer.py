@@ -8,7 +8,7 @@ from typing import Any
 from crackgis.errors import CrackgisError
 from crackgis.models import Model, ModelSpec, load_model
 from crackgis.models.devices import require_torch
-from crackgis.outputs import StrPath, remove_drafts
+from crackgis.outputs import StrPath
 from crackgis.progress import Progress, silent
 from crackgis.training.datasets import Paths, as_paths, open_for_training, without_teacher
 from crackgis.training.model_output import replacing_model
@@ -68,8 +68,6 @@ def train(
     if checkpoint.exists() and not (resume or overwrite):
         raise CrackgisError(f"A stopped run left {checkpoint}. Pass --resume, or --overwrite to start again.")
     inputs = [*as_paths(datasets), *as_paths(labels), *(model.path for model in (first, mentor) if model)]
-    if checkpoint.exists():
-        remove_drafts(Path(out))
     with replacing_model(out, overwrite=overwrite, inputs=inputs) as draft:
         training, held_out = open_for_training(datasets, labels, validation, weights or {}, spec.gsd_range_mm)
         training = without_teacher(training, untaught)

@@ -276,8 +276,7 @@ def test_places_that_the_inspector_adds_are_numbered(path, caplog):
 
 def test_a_mistyped_date_can_be_corrected(path, cli):
     sql(path, "UPDATE survey SET date = '14/05/2025'")
-    with pytest.raises(crackgis.CrackgisError, match=r"'14/05/2025', is not a date.*update --date"):
-        crackgis.update(path)
+    assert "'14/05/2025', is not a date" in crackgis.update(path).summary().as_text()
     cli("update", path, "--date", "2025-05-14")
     assert crackgis.info(path).date == "2025-05-14"
 
@@ -359,7 +358,7 @@ def test_a_failure_leaves_the_file_as_it_was(path, monkeypatch):
 
     decide(path, shapely.box(0, 0, 6, 6), "rejected")
     before = path.read_bytes()
-    monkeypatch.setattr(updating, "seal", interrupt)
+    monkeypatch.setattr(updating, "mark_applied", interrupt)
     with pytest.raises(KeyboardInterrupt):
         crackgis.update(path)
     assert path.read_bytes() == before

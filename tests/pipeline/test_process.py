@@ -56,7 +56,7 @@ def test_maps_aoi_date_and_json(sample_survey, cli, tmp_path):
 
     summary = cli.json(
         "process", SAMPLE, "-o", tmp_path / "part.gpkg", "--aoi", tmp_path / "aoi.geojson",
-        "--maps", tmp_path / "maps.tif", "--date", "2031-02-03",
+        "--maps", tmp_path / "maps.tif", "--date", "2021-02-03",
     )  # fmt: skip
 
     assert summary["observed_m2"] == pytest.approx(
@@ -64,7 +64,7 @@ def test_maps_aoi_date_and_json(sample_survey, cli, tmp_path):
     )
     assert summary["length_m"] == pytest.approx(whole.branches.clip(area).length.sum(), rel=0.04)
     part = crackgis.open_survey(tmp_path / "part.gpkg")
-    assert part.run.date == datetime.date(2031, 2, 3)
+    assert part.run.date == datetime.date(2021, 2, 3)
     with rasterio.open(tmp_path / "maps.tif") as maps:
         assert maps.descriptions == ("mask", "skeleton", "uncertainty")
         assert (maps.dataset_mask() > 0).sum() * maps.res[0] ** 2 == pytest.approx(

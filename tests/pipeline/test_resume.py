@@ -118,7 +118,7 @@ def test_work_is_reused_only_for_the_same_input_model_and_settings(change, tmp_p
     strip, out = pavement(0), tmp_path / "out.gpkg"
     with pytest.raises(Stop):
         crackgis.process(strip, out, progress=stop_after(2))
-    options = {"date": {"date": "2030-01-01"}, "bands": {"bidx": [3, 2, 1]}}.get(change, {})
+    options = {"date": {"date": "2020-01-01"}, "bands": {"bidx": [3, 2, 1]}}.get(change, {})
     if change == "statistics":
         with rasterio.open(strip) as raster:
             raster.stats()

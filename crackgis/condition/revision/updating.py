@@ -18,8 +18,9 @@ from crackgis.condition.revision.transaction import Transaction, transaction
 from crackgis.condition.standards import D6433, Standard
 from crackgis.errors import CrackgisError
 from crackgis.graph import graph_tables
-from crackgis.outputs import StrPath, is_edited, seal
+from crackgis.outputs import StrPath
 from crackgis.progress import Progress, silent
+from crackgis.seal import break_seal, objection, seal
 from crackgis.survey import Survey, SurveyLayers, schema
 from crackgis.survey.geopackage import Layer
 from crackgis.survey.pending import mark_applied
@@ -42,9 +43,9 @@ def update(
     run = survey.run
     footprint, crs, plane = survey.footprint.union_all(), survey.footprint.crs, Plane(survey.ground)
     with transaction(survey.path) as file:
+        edited = objection(file.database)
         _check_layers(file, survey, footprint)
         layout = _stored_layout(file, survey).with_options(options, crs, footprint)
-        was_edited = is_edited(file.database)
         progress(_STAGE, 0, 3)
         own = {carried_as(name): kind for name, kind in file.own_columns(schema.BRANCHES).items()}
         stretches = read_stretches(file, list(own), plane)
@@ -62,8 +63,9 @@ def update(
 
         _write(file, layers, edits, own)
         mark_applied(file.database)
-        # A file that was edited by hand stays unsealed, and so safe from --overwrite.
-        if not was_edited:
+        if edited:
+            break_seal(file.database, edited)
+        else:
             seal(file.database)
     progress(_STAGE, 3, 3)
     return Survey(path)
@@ -116,7 +118,9 @@ def _write(file: Transaction, layers: SurveyLayers, edits: pd.DataFrame, own: di
         file.replace(schema.PORTIONS, _from_one(layers.portions), crs_id)
     if len(edits) or file.has(schema.EDITS):
         file.replace(schema.EDITS, _from_one(edits), crs_id, own)
-    file.database.execute("UPDATE survey SET date = :date, settings = :settings", layers.run.as_row())
+    file.database.execute(
+        "UPDATE survey SET date = coalesce(:date, date), settings = :settings", layers.run.as_row()
+    )
 
 
 def _from_one(table: pd.DataFrame) -> pd.DataFrame:

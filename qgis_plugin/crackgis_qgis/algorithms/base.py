@@ -73,7 +73,7 @@ class EngineAlgorithm(QgsProcessingAlgorithm):
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
         self._out = Path(self.parameterAsFileOutput(parameters, "OUTPUT", context)).absolute()
-        # Processing replaces its outputs. The engine still refuses to replace an input or a reviewed survey.
+        # Processing replaces its outputs. The engine spares an input, an open file and anyone's work.
         options = {"out": self._out, "overwrite": True, "json": True}
         try:
             self._call = self.call_for(parameters, context, options)

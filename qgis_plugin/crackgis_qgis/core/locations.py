@@ -3,6 +3,7 @@
 import configparser
 import shutil
 import tempfile
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,6 +34,17 @@ def scratch_folder() -> Iterator[Path]:
         yield Path(folder)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def is_writable(folder: Path) -> bool:
+    """Found by trying, because `os.access` ignores Windows's ACLs."""
+    probe = folder / f".crackgis-{uuid.uuid4().hex[:8]}"
+    try:
+        probe.touch(exist_ok=False)
+        probe.unlink()
+    except OSError:
+        return False
+    return True
 
 
 def unused(path: Path) -> Path:

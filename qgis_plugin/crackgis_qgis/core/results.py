@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing
@@ -17,6 +16,7 @@ from qgis.core import QgsLayerTreeLayer, QgsProject, QgsProviderRegistry, QgsRas
 from .child import Watcher
 from .errors import Cancelled, PluginError
 from .inputs import file_of
+from .locations import is_writable
 
 SURVEY, TREND = "survey", "trend"
 
@@ -148,7 +148,7 @@ class Result:
         """For a background task. No part of a copy is left if it fails or is cancelled."""
         if path.exists():
             raise PluginError(f"{path.name} already exists. Choose another name.")
-        if not os.access(path.parent, os.W_OK):
+        if not is_writable(path.parent):
             raise PluginError(f"Cannot write in {path.parent}. Choose another folder.")
         try:
             query(self.path, "VACUUM INTO ?", str(path), stop=watcher.is_cancelled)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 
 from qgis.core import QgsMapLayerProxyModel
@@ -21,7 +20,7 @@ from ..core.inputs import (
     bounds_text,
     file_of,
 )
-from ..core.locations import unused
+from ..core.locations import is_writable, unused
 from ..core.results import Result
 from .page import Page
 from .widgets import Choice, NewFile, button, form, narrow, row
@@ -101,7 +100,7 @@ class ProcessPage(Page):
         layer = self.raster.currentLayer()
         source = file_of(layer) if layer else None
         if source:
-            beside = os.access(source.parent, os.W_OK)
+            beside = is_writable(source.parent)
             folder = source.parent if beside else Path(settings.recall("folder", str(Path.home())))
             self.out.setFilePath(str(unused(folder / f"{source.stem}_cracks.gpkg")))
 

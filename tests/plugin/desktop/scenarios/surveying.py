@@ -94,13 +94,13 @@ def test_the_map_view_in_another_crs(desk):
     seen = desk.panel.workspace.from_map(raster.crs()).transformBoundingBox(desk.canvas.extent())
     page = desk.tab("process")
     page.area.choose("view")
-    page.date.setText("2030-01-02")
+    page.date.setText("2020-01-02")
     desk.do(page, page.run_button)
     ((area_m2, date),) = rows(
         desk.folder / "road_2025_cracks.gpkg", "SELECT area_m2, date FROM footprint, survey"
     )
     assert abs(area_m2 / seen.intersect(raster.extent()).area() - 1) < 0.02, area_m2
-    assert date == "2030-01-02"
+    assert date == "2020-01-02"
 
 
 def test_selected_polygons_roads_and_sections_are_used_and_remembered(desk):
