@@ -11,6 +11,7 @@ from crackgis.drafts import draft_folder, try_writing
 from crackgis.errors import CrackgisError
 from crackgis.in_use import is_in_use
 from crackgis.seal import objection
+from crackgis.vectors.source import file_of
 
 StrPath = str | os.PathLike[str]
 
@@ -32,7 +33,7 @@ def check_output(path: StrPath, *, overwrite: bool, inputs: Iterable[StrPath] = 
         if path.suffix.lower() == ".gpkg" and is_in_use(path):
             raise _open_elsewhere(path)
         return
-    if any(Path(source).exists() and path.samefile(source) for source in inputs):
+    if any(file.exists() and path.samefile(file) for file in map(file_of, inputs)):
         raise CrackgisError(f"{path} is also an input. Choose another output.")
     if not path.is_file():
         raise CrackgisError(f"{path} is not a file. Give the name of the file to write.")

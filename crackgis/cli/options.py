@@ -10,6 +10,8 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 # Existence is checked by the library, so that the command and the Python API give the same message.
 PATH = click.Path(path_type=Path)
+# Plain text, because a Path would change the slashes in a layer's name.
+VECTOR = click.Path()
 
 
 def combined(*options: Decorator) -> Decorator:
@@ -36,10 +38,10 @@ ortho = click.option(
 date = click.option("--date", metavar="YYYY-MM-DD", help="The day of the flight, if the raster does not say.")
 layout = combined(
     click.option(
-        "--roads", type=PATH, help="Road centrelines, for the cracks' direction and for sample units."
+        "--roads", type=VECTOR, help="Road centrelines, for the cracks' direction and for sample units."
     ),
     click.option("--road-width", type=float, metavar="M", help="The pavement's width along --roads."),
-    click.option("--sections", type=PATH, help="Your own section polygons."),
+    click.option("--sections", type=VECTOR, help="Your own section polygons: FILE, or FILE|layername=NAME."),
     click.option(
         "--section-id", metavar="FIELD", help="The field that names them.  [default: the likeliest]"
     ),

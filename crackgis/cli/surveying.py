@@ -36,7 +36,7 @@ def _bounds(_context: click.Context, _option: click.Parameter, text: str | None)
 _survey_options = options.combined(
     options.output("The GeoPackage to write."),
     options.date,
-    click.option("--aoi", type=options.PATH, help="Polygons of the pavement to survey."),
+    click.option("--aoi", type=options.VECTOR, help="Polygons of the pavement to survey."),
     click.option(
         "--bounds", callback=_bounds, metavar='"L B R T"', help="A box to survey, in the raster's CRS."
     ),

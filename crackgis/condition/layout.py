@@ -13,14 +13,17 @@ import shapely
 
 from crackgis.condition.names import names_of
 from crackgis.condition.plane import polygons_of, tidied
-from crackgis.condition.roads import SAMPLE_UNIT_M2, check_width, reach_m, read_roads, sample_units
+from crackgis.condition.roads import SAMPLE_UNIT_M2, around, check_width, read_roads, sample_units
 from crackgis.condition.standards import D6433, Standard, load_standard
 from crackgis.errors import CrackgisError
 from crackgis.outputs import StrPath
-from crackgis.raster import Ground, read_features
+from crackgis.raster import Ground
+from crackgis.vectors.features import read_features
+from crackgis.vectors.layers import ROW_KEYS
 
 _ID_FIELDS = ("section_id", "section", "asset_id", "id", "name")
 _GRID_M = math.sqrt(SAMPLE_UNIT_M2)
+_FARTHEST_M = 500_000.0  # beyond this, the survey's flat frame no longer measures a section truly
 
 
 class LayoutOptions(TypedDict, total=False):
@@ -47,22 +50,18 @@ class Layout:
         ground = Ground(crs, extent.centroid.coords[0])
         if standard := options.get("standard"):
             layout = replace(layout, standard=load_standard(standard))
-        if path := options.get("roads"):
-            layout = replace(layout, roads=_near(read_roads(path, crs), extent, ground, path))
         if (width := options.get("road_width")) is not None:
             check_width(width, "--road-width")
+        if path := options.get("roads"):
+            layout = replace(layout, roads=read_roads(path, extent, ground, width))
+        elif width is not None:
             if layout.roads is None:
                 raise CrackgisError(
                     "--road-width needs the centrelines that it applies to. Pass --roads too."
                 )
-            # A width in the file that is being read is more particular than the option.
-            widths = layout.roads["width_m"].fillna(width) if options.get("roads") else float(width)
-            layout = replace(layout, roads=layout.roads.assign(width_m=widths))
+            layout = replace(layout, roads=layout.roads.assign(width_m=float(width)))
         if path := options.get("sections"):
-            sections = _read_sections(path, crs, options.get("section_id"))
-            if not sections.intersects(extent).any():
-                raise CrackgisError(f"No section in {path} meets the imagery. Check their place and CRS.")
-            layout = replace(layout, sections=sections)
+            layout = replace(layout, sections=_read_sections(path, extent, ground, options.get("section_id")))
         elif options.get("section_id"):
             raise CrackgisError("--section-id names a field of the sections' file. Pass --sections too.")
         return layout
@@ -90,25 +89,22 @@ class Layout:
         )
 
 
-def _near(
-    roads: gpd.GeoDataFrame, extent: shapely.Geometry, ground: Ground, path: StrPath
+def _read_sections(
+    path: StrPath, extent: shapely.Geometry, ground: Ground, id_field: str | None
 ) -> gpd.GeoDataFrame:
-    reach = ground.unproject(ground.project(extent).convex_hull.buffer(reach_m(roads["width_m"]).max()))
-    near = roads[roads.intersects(reach)].reset_index(drop=True)
-    if near.empty:
-        raise CrackgisError(f"No road in {path} comes near the imagery. Check their place and CRS.")
-    return near
-
-
-def _read_sections(path: StrPath, crs: pyproj.CRS, id_field: str | None) -> gpd.GeoDataFrame:
-    features = read_features(str(path), crs, "polygon")
+    features = read_features(path, ground.crs, "polygon", usual_layer="sections", extent=extent)
+    if not features.intersects(extent).any():
+        raise CrackgisError(f"No section in {path} meets the imagery. Check their place and CRS.")
     fields = list(features.columns.drop("geometry"))
-    if id_field and id_field.lower() == "fid" and "source_fid" in fields:
-        id_field = "source_fid"
     if id_field and id_field.lower() not in map(str.lower, fields):
-        raise CrackgisError(f"{path} has no field {id_field}. Its fields are: {', '.join(fields) or 'none'}.")
+        if id_field.lower() not in (*ROW_KEYS, "id") or "source_fid" not in fields:
+            raise CrackgisError(
+                f"{path} has no field {id_field}. Its fields are: {', '.join(fields) or 'none'}."
+            )
+        id_field = "source_fid"
     ids = names_of(features, (id_field,) if id_field else _ID_FIELDS, unique=True)
-    return gpd.GeoDataFrame({"section_id": ids}, geometry=features.geometry)
+    sections = gpd.GeoDataFrame({"section_id": ids}, geometry=features.geometry)
+    return sections[sections.envelope.intersects(around(extent, ground, _FARTHEST_M))].reset_index(drop=True)
 
 
 def _grid(observed: shapely.Geometry) -> pd.DataFrame:

@@ -11,17 +11,18 @@ def names_of(features: pd.DataFrame, likely: tuple[str, ...], *, unique: bool) -
     A `unique` name may come from any field of text or whole numbers, and is numbered if it repeats.
     """
     numbers = pd.Series(range(1, len(features) + 1), features.index).astype(str)
+    unnamed = "row " + numbers  # a bare number could be another row's id
     columns = {_plain(name): features[name] for name in features.columns.drop("geometry")}
-    fields = {name: _as_text(values) for name, values in columns.items()}
+    fields = {name: as_text(values) for name, values in columns.items()}
     named = [fields[name] for name in map(_plain, likely) if name in fields and fields[name].notna().any()]
     if not unique:
-        return named[0].fillna(numbers) if named else numbers
+        return named[0].fillna(unnamed) if named else numbers
     others = [name for name, values in columns.items() if not _has_fractions(values)]
     others.sort(key=lambda name: (name == "sourcefid", not name.endswith("id")))
     complete = [names for names in named or [fields[name] for name in others] if _tells_apart(names)]
     if not complete and not named:
         return numbers
-    return _numbered_repeats([*complete, *named][0].fillna(numbers))
+    return _numbered_repeats([*complete, *named][0].fillna(unnamed))
 
 
 def _numbered_repeats(names: pd.Series) -> pd.Series:
@@ -42,9 +43,9 @@ def _has_fractions(values: pd.Series) -> bool:
     return pd.api.types.is_float_dtype(values) and bool((values.dropna() % 1 != 0).any())
 
 
-def _as_text(values: pd.Series) -> pd.Series:
+def as_text(values: pd.Series) -> pd.Series:
     """Null for blanks."""
     if pd.api.types.is_float_dtype(values) and not _has_fractions(values):
-        values = values.astype("Int64")
+        values = values.map("{:z.0f}".format, na_action="ignore")
     text = values.astype("string")
     return text.where(text.str.strip() != "")

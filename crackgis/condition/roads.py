@@ -6,50 +6,102 @@ from collections.abc import Iterator
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import pyproj
 import shapely
 from numpy.typing import NDArray
 from shapely.ops import substring
 
-from crackgis.condition.names import names_of
+from crackgis.condition.names import as_text, names_of
 from crackgis.condition.plane import without
 from crackgis.errors import CrackgisError
 from crackgis.outputs import StrPath
-from crackgis.raster import Ground, read_features
+from crackgis.raster import Ground
+from crackgis.vectors.features import read_features
 
 SAMPLE_UNIT_M2 = 225.0
 
 _REACH_M = 15.0
 _UNIT_WITHOUT_WIDTH_M = 30
 _LEAST_WIDTH_M, _MOST_WIDTH_M = 0.5, 200.0
+_WIDTH_ADVICE = f"Give the pavement's whole width in metres, from {_LEAST_WIDTH_M} to {_MOST_WIDTH_M:g}."
+_FOOT_M = 0.3048
 _OVERLAP_M = 0.01
 
 
-def read_roads(path: StrPath, crs: pyproj.CRS) -> gpd.GeoDataFrame:
-    """A LineString a row, with its `route`, the chainage `from_m` at its start, and `width_m` if known."""
-    features = read_features(str(path), crs, "line")
+def read_roads(
+    path: StrPath, extent: shapely.Geometry, ground: Ground, usual_width_m: float | None
+) -> gpd.GeoDataFrame:
+    """The roads near `extent`, a LineString a row, with `route`, `width_m` if known, and starting `from_m`.
+
+    Nothing is asked of the file's other roads, which may be a whole county's.
+    """
+    features = read_features(path, ground.crs, "line", usual_layer="roads", extent=extent)
     routes = names_of(features, ("route", "route_id", "road", "road_id", "name", "ref", "id"), unique=False)
-    widths = features.rename(columns=str.lower).get("width_m", pd.Series(np.nan, features.index))
-    for width in widths.dropna().unique():
-        check_width(width, f"width_m in {path}")
-    table = gpd.GeoDataFrame({"route": routes, "width_m": widths.astype(float)}, geometry=features.geometry)
-    rows = []
-    for (route, width), parts in table.groupby(["route", "width_m"], sort=False, dropna=False):
-        joined = shapely.line_merge(
-            shapely.multilinestrings(shapely.get_parts(parts.geometry)), directed=True
+    given, widths = _metres(features, "width")
+    is_known = widths.between(_LEAST_WIDTH_M, _MOST_WIDTH_M)
+    table = gpd.GeoDataFrame(
+        {
+            "route": routes,
+            "width_m": widths.where(is_known, usual_width_m or np.nan),
+            "from_m": _metres(features, "from")[1],
+        },
+        geometry=features.geometry,
+    )
+    near = _near(table, extent, ground)
+    if near.empty:
+        raise CrackgisError(f"No road in {path} comes near the imagery. Check their place and CRS.")
+    # Inventories write 0 for a width that nobody measured, and --road-width fills that like a blank.
+    is_wrong = given.notna() & ~is_known & ~(widths.eq(0) & bool(usual_width_m))
+    if len(wrong := near.index[is_wrong[near.index]]):
+        raise CrackgisError(
+            f"{given.name} of the road {routes[wrong[0]]} in {path} is {given[wrong[0]]}. {_WIDTH_ADVICE} "
+            "--road-width stands in for a blank or 0."
         )
-        rows += [(route, width, line) for line in shapely.get_parts(joined)]
-    roads = gpd.GeoDataFrame(rows, columns=["route", "width_m", "geometry"], crs=crs)
+    return _near(_joined(table[routes.isin(near["route"])]), extent, ground).reset_index(drop=True)
+
+
+def around(extent: shapely.Geometry, ground: Ground, distance_m: float) -> shapely.Geometry:
+    """The ground within a distance of the extent's convex hull, in the CRS."""
+    return ground.unproject(ground.project(extent).convex_hull.buffer(distance_m))
+
+
+def _near(roads: gpd.GeoDataFrame, extent: shapely.Geometry, ground: Ground) -> gpd.GeoDataFrame:
+    roads = roads[roads.intersects(around(extent, ground, _MOST_WIDTH_M))]
+    reaches = [around(extent, ground, reach) for reach in reach_m(roads["width_m"])]
+    return roads[shapely.intersects(roads.geometry.to_numpy(), np.array(reaches, object))]
+
+
+def _metres(features: pd.DataFrame, measure: str) -> tuple[pd.Series, pd.Series]:
+    """A field that ends in `_m` or `_ft`: as it was given, and in metres where it is a number."""
+    fields = {name.lower(): name for name in features}
+    for unit, metres in (("m", 1.0), ("ft", _FOOT_M)):
+        if field := fields.get(f"{measure}_{unit}"):
+            given = as_text(features[field])
+            # A comma is a decimal mark, unless three digits follow it.
+            text = given.str.replace(r",(?!\d{3}\b)", ".", regex=True)
+            return given, pd.to_numeric(text, errors="coerce").astype(float) * metres
+    return (blank := pd.Series(np.nan, features.index)), blank
+
+
+def _joined(table: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """Each route's features end to start. Chainage carries on from part to part, unless the file gives it."""
+    rows = []
+    for (route, width), features in table.groupby(["route", "width_m"], sort=False, dropna=False):
+        parts, feature = shapely.get_parts(features.geometry.to_numpy(), return_index=True)
+        firsts = shapely.get_point(parts[np.unique(feature, return_index=True)[1]], 0)
+        starts = dict(zip(firsts, features["from_m"], strict=True))
+        lines = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(parts), directed=True))
+        rows += [(route, width, starts.get(shapely.get_point(line, 0), np.nan), line) for line in lines]
+    roads = gpd.GeoDataFrame(rows, columns=["route", "width_m", "from_m", "geometry"], crs=table.crs)
     lengths = pd.Series(Ground.around(roads).lengths_m(roads.geometry.to_numpy()))
-    return roads.assign(from_m=lengths.groupby(roads["route"]).cumsum() - lengths)
+    carried = lengths.groupby(roads["route"]).cumsum() - lengths
+    return roads.assign(
+        from_m=carried + (roads["from_m"] - carried).groupby(roads["route"]).ffill().fillna(0)
+    )
 
 
 def check_width(width: object, source: str) -> None:
     if not _LEAST_WIDTH_M <= pd.to_numeric(width, errors="coerce") <= _MOST_WIDTH_M:
-        raise CrackgisError(
-            f"{source} is {width}. Give the pavement's whole width in metres, "
-            f"from {_LEAST_WIDTH_M} to {_MOST_WIDTH_M:g}."
-        )
+        raise CrackgisError(f"{source} is {width}. {_WIDTH_ADVICE}")
 
 
 def reach_m(widths: pd.Series) -> NDArray[np.float64]:

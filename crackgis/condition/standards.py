@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from crackgis.errors import CrackgisError
 from crackgis.outputs import StrPath
+from crackgis.vectors.text import decoded
 
 _LARGEST_BLOCK_M = 5.0
 _SMALLEST_ALLIGATOR_M = 0.2
@@ -64,10 +65,10 @@ def load_standard(standard: StrPath) -> Standard:
             f"{path} is not a standard. Give {', '.join(STANDARDS)}, or a file of thresholds."
         )
     try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        values = tomllib.loads(decoded(path.read_bytes(), path))
     except (OSError, ValueError) as error:
         raise CrackgisError(
-            f"Cannot read the thresholds in {path}: {error}. Save it as UTF-8, in lines like medium_mm = 6.5"
+            f"Cannot read the thresholds in {path}: {error}. Write lines like medium_mm = 6.5"
         ) from error
     values["name"] = values.get("name") or path.stem
     if problem := _problem(values):

@@ -9,18 +9,21 @@ import pandas as pd
 
 from crackgis.errors import CrackgisError
 from crackgis.exporting.tables import Tables
+from crackgis.vectors.tables import FORMULA_START, TOO_LONG
 
 SHEET_ROWS = 1_048_575
 """Under the heading."""
 
-# A signed number is harmless, and marking it would break a join on an id such as -12.
-_FORMULA_START = r"^(?![+-][\d.]+\Z)(?=\s*[=+\-@]|[\t\r])"
+_CELL_CHARACTERS = 32_767
+# The layers that can be given back as --sections, --roads or --aoi.
+_WITH_SHAPES = ("sections", "roads", "footprint")
 
 
 def write_csv(path: Path, tables: Tables) -> None:
     import pyarrow.csv
 
-    (frame,) = map(_located, tables.frames.values())
+    (name,) = tables.frames
+    frame = _flattened(tables, name)
     if len(frame) > SHEET_ROWS:
         tables.notes.append(f"A spreadsheet shows only the first {SHEET_ROWS:,} rows of this file.")
     frame = frame.apply(lambda column: _inert(column) if pd.api.types.is_string_dtype(column) else column)
@@ -51,8 +54,8 @@ def write_xlsx(path: Path, tables: Tables) -> None:
     }
     try:
         with Workbook(path, options) as book:
-            for name, frame in tables.each():
-                _write_sheet(book, name, _located(frame))
+            for name, _ in tables.each():
+                _write_sheet(book, name, _flattened(tables, name))
     except FileCreateError as error:
         raise error.args[0] from error
 
@@ -75,7 +78,21 @@ def _write_sheet(book: Any, name: str, frame: pd.DataFrame) -> None:
 
 
 def _inert(text: pd.Series) -> pd.Series:
-    return text.astype("string[python]").str.replace(_FORMULA_START, "'", regex=True)
+    return text.astype("string[python]").str.replace(f"^{FORMULA_START}", "'", regex=True)
+
+
+def _flattened(tables: Tables, name: str) -> pd.DataFrame:
+    frame = tables.frames[name]
+    if name not in _WITH_SHAPES:
+        return _located(frame)
+    # To 0.1 mm, as in GeoJSON.
+    wkt = frame.geometry.to_wkt(rounding_precision=9 if frame.crs.is_geographic else 4).astype("string")
+    # Excel would spill a longer cell of a CSV into the rows below.
+    if (too_long := wkt.str.len().gt(_CELL_CHARACTERS).fillna(False)).any():
+        tables.notes.append(f"Shapes too long for a cell are left out of {name}. A GIS format holds them.")
+    crs = ":".join(frame.crs.to_authority(min_confidence=100) or [frame.crs.to_wkt()])
+    table = _located(frame).rename(columns={"wkt": "own_wkt", "crs": "own_crs"})
+    return table.assign(wkt=wkt.mask(too_long, TOO_LONG), crs=crs)
 
 
 def _located(frame: pd.DataFrame) -> pd.DataFrame:

@@ -24,7 +24,7 @@ WGS84 = pyproj.CRS.from_epsg(4326)
 LAYERS = {
     "survey": (
         *("sections", "quantities", "patterns", "cracks", "branches", "portions"),
-        *("nodes", "review", "footprint", "survey"),
+        *("nodes", "review", "roads", "footprint", "survey"),
     ),
     "trend": ("sections", "quantities", "intervals", "tracks", "history", "changes", "members", "surveys"),
 }
@@ -68,6 +68,10 @@ def crs_of(result: Survey | Trend) -> pyproj.CRS:
 def read_frames(
     result: Survey | Trend, names: Sequence[str], units: Units, crs: pyproj.CRS | None
 ) -> dict[str, pd.DataFrame]:
+    if "roads" in names and "roads" not in pyogrio.list_layers(result.path)[:, 0]:
+        names = [name for name in names if name != "roads"]
+        if not names:
+            raise CrackgisError(f"{result.path} has no roads. Give it some with crackgis update --roads.")
     frames = {name: units.convert(_read(result, name, units)) for name in names}
     return {name: reprojected(frame, crs) for name, frame in frames.items()}
 

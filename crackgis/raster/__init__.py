@@ -1,6 +1,5 @@
 """Reading imagery and masks block by block, in true ground units."""
 
-from crackgis.raster.features import read_features
 from crackgis.raster.footprint import footprint_piece, join_footprint
 from crackgis.raster.grid import Block, Grid
 from crackgis.raster.ground import Ground
@@ -17,5 +16,4 @@ __all__ = [
     "join_footprint",
     "open_imagery",
     "open_mask",
-    "read_features",
 ]

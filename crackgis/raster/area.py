@@ -11,9 +11,9 @@ from rasterio.features import rasterize
 
 from crackgis.errors import CrackgisError
 from crackgis.outputs import StrPath
-from crackgis.raster.features import read_features
 from crackgis.raster.files import quietly
 from crackgis.raster.grid import Box, Grid
+from crackgis.vectors.features import read_features
 
 
 def area_of_interest(
@@ -26,7 +26,7 @@ def area_of_interest(
     """What lies in both `aoi` and `bounds`, in the mosaic's pixels. It must meet a `covered` box."""
     shapes = {}
     if aoi is not None:
-        shapes[f"The area in {aoi}"] = read_features(aoi, crs, "polygon").union_all()
+        shapes[f"The area in {aoi}"] = read_features(aoi, crs, "polygon", usual_layer="aoi").union_all()
     if bounds is not None:
         if len(bounds) != 4 or not (
             np.isfinite(bounds).all() and bounds[0] < bounds[2] and bounds[1] < bounds[3]

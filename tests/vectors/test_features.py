@@ -6,7 +6,7 @@ import pytest
 import shapely
 
 from crackgis import CrackgisError
-from crackgis.raster import read_features
+from crackgis.vectors.features import read_features
 from tests.raster.rasters import SITE_GRID
 from tests.scenes import CRS, ORIGIN
 
@@ -43,7 +43,7 @@ def test_a_fid_column_cannot_collide_with_a_geopackages_own(tmp_path):
     assert list(geopandas.read_file(tmp_path / "out.gpkg")["source_fid"]) == [7, 7]
 
 
-def test_only_the_kind_asked_for_is_taken_from_every_layer(tmp_path):
+def test_only_the_kind_asked_for_is_taken(tmp_path):
     path = tmp_path / "mixed.gpkg"
     for layer, shapes in {
         "a": [shapely.Point(X, Y), None],

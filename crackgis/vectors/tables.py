@@ -1,0 +1,109 @@
+"""Spreadsheets with a shape in each row, as WKT or as the hexadecimal WKB that databases write."""
+
+import csv
+import io
+import re
+from collections import Counter
+from pathlib import Path
+
+import geopandas as gpd
+import pandas as pd
+import pyproj
+import shapely
+
+from crackgis.errors import CrackgisError
+from crackgis.vectors.text import decoded
+
+Rows = list[list[str]]
+
+# A signed number is harmless, and marking it would break a join on an id such as -12.
+FORMULA_START = r"(?![+-][\d.]+\Z)(?=\s*[=+\-@]|[\t\r])"
+"""Where an exported CSV puts a `'`, so that a spreadsheet does not run the text."""
+
+TOO_LONG = "(too long for a cell)"
+"""What an exported spreadsheet has in place of such a shape."""
+
+_WKT = re.compile(
+    r"(?:SRID=(?P<srid>\d+);)?"
+    r"(?P<wkt>(?:MULTI)?(?:POINT|LINESTRING|POLYGON|GEOMETRYCOLLECTION)\s*[ZM]*\s*(?:\([^;|]*\)|EMPTY))",
+    re.IGNORECASE,
+)
+_WKB = re.compile("0[01][0-9A-F]{40,}", re.IGNORECASE)
+_NULLS = {"", "null", "none", "na", "n/a", "\\n"}
+_LONGEST_CELL = 2**31 - 1
+
+
+def csv_rows(path: Path, name: object) -> Rows:
+    """The cells as text, split at whichever separator leaves most shapes whole."""
+    text = decoded(path.read_bytes(), name)
+    csv.field_size_limit(_LONGEST_CELL)
+    readings = (
+        list(csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True))
+        for separator in ",;\t|"
+    )
+    return max(readings, key=lambda rows: sum(len(row) for row in rows if any(map(_is_shape, row))))
+
+
+def features_in(rows: Rows, name: object) -> gpd.GeoDataFrame | None:
+    """None for a table with no shapes. Every field is text, so that `007` stays as it is."""
+    columns = Counter(number for row in rows for number, cell in enumerate(row) if _is_shape(cell))
+    if not columns:
+        return None
+    column, width = columns.most_common(1)[0][0], max(map(len, rows))
+    rows = [row + [""] * (width - len(row)) for row in rows]
+    first = next(number for number, row in enumerate(rows) if _is_shape(row[column]))
+    # A title or Excel's `sep=` line fills fewer cells than the heading does.
+    above = [number for number in range(first) if rows[number][column].strip()]
+    start = max(above, key=lambda number: (sum(map(bool, rows[number])), _is_terse(rows[number])), default=-1)
+    heading = rows[start] if above else [""] * width
+    body = {
+        number: row
+        for number, row in enumerate(rows[start + 1 :], start + 2)
+        if row[column].strip().lower() not in _NULLS and row != heading
+    }
+    shapes = [_shape(row[column], f"Row {number} of {name}") for number, row in body.items()]
+    fields = [cell.strip() or f"field_{number}" for number, cell in enumerate(heading, 1)]
+    table = pd.DataFrame(list(body.values()), columns=fields, dtype=object)
+    table = table.loc[:, ~table.columns.duplicated()].drop(columns=fields[column])
+    table = table.map(lambda cell: re.sub(f"^'{FORMULA_START}", "", cell.strip()))
+    return gpd.GeoDataFrame(table, geometry=shapes, crs=_crs(table, shapes, name))
+
+
+def _is_shape(cell: str) -> bool:
+    return cell == TOO_LONG or bool(_WKT.fullmatch(cell.strip()) or _WKB.fullmatch(cell.strip()))
+
+
+def _is_terse(row: list[str]) -> bool:
+    """Settles a table of one column, where a title is as wide as the heading."""
+    return all(len(cell.split()) <= 1 and "=" not in cell for cell in row)
+
+
+def _shape(cell: str, place: str) -> shapely.Geometry:
+    cell, shape = cell.strip(), None
+    if match := _WKT.fullmatch(cell):
+        shape = shapely.set_srid(shapely.from_wkt(match["wkt"], on_invalid="fix"), int(match["srid"] or 0))
+    elif _WKB.fullmatch(cell):
+        shape = shapely.from_wkb(cell, on_invalid="fix")
+    if shape is None:
+        raise CrackgisError(
+            f"{place} has {cell[:40]!r} where a whole shape should be. A spreadsheet's cell cuts a long one "
+            "short, so correct it or give a GeoPackage."
+        )
+    return shape
+
+
+def _crs(table: pd.DataFrame, shapes: list[shapely.Geometry], name: object) -> pyproj.CRS | None:
+    named = {f"EPSG:{srid}" for srid in shapely.get_srid(shapes) if srid > 0}
+    named |= set(table.get("crs", ())) - {""}
+    if len(named) > 1:
+        raise CrackgisError(f"{name} mixes coordinate systems. Save all its shapes in one.")
+    return crs_named(named.pop(), name) if named else None
+
+
+def crs_named(text: str, name: object) -> pyproj.CRS:
+    try:
+        return pyproj.CRS.from_user_input(text)
+    except pyproj.exceptions.CRSError as error:
+        raise CrackgisError(
+            f"{name} gives {text[:40]!r} as its coordinate system. Name one such as EPSG:4326."
+        ) from error
