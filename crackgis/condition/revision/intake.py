@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 
 from crackgis.condition.plane import Plane
 from crackgis.condition.revision.joining import combined
-from crackgis.condition.revision.stretches import in_order, shapes_of, with_parts
+from crackgis.condition.revision.pairing import paired, welded
+from crackgis.condition.revision.stretches import SLIVER_M, in_order, shapes_of, with_parts
 from crackgis.condition.revision.transaction import Transaction
 from crackgis.errors import CrackgisError
 from crackgis.survey.schema import BRANCHES, CRACKS, EDITS, MEASURES, NODES
 
 _WORKING_COLUMNS = {*EDITS.fields, "is_new", "wkb"}
+_MOST_TYPED = 50
 
 
 def carried_as(own_column: str) -> str:
@@ -29,13 +31,17 @@ def read_stretches(file: Transaction, own_columns: list[str], plane: Plane) -> p
     branches = branches.rename(columns={name: carried_as(name) for name in file.own_columns(BRANCHES)})
     if (branches["width_mean_mm"] < 0).any():
         raise CrackgisError("A branch has a negative width_mean_mm. Correct it, or leave it empty.")
-    lines, before = _now_and_before(branches, cracks, nodes, plane)
+    lines, parts = paired(branches, cracks, plane)
+    _check_measures(lines, parts[parts["is_intact"]])
+    lines, before = _now_and_before(lines, parts, nodes)
     is_old = lines["wkb"].isin(before["wkb"])
     old, gone = lines[is_old], before.loc[~before["wkb"].isin(lines["wkb"]), ["geometry"]]
-    edits = edits.reindex(columns=[*EDITS.fields, *own_columns, "geometry"])
-    edits = edits.astype(dict.fromkeys(own_columns, object))
+    carried = list(dict.fromkeys([*own_columns, *file.own_columns(EDITS)]))
+    edits = edits.reindex(columns=[*EDITS.fields, *carried, "geometry"])
+    edits = with_parts(edits.astype(dict.fromkeys(carried, object)), shapes_of(edits))
+    edits["geometry"] = welded(shapes_of(edits), shapes_of(before), plane, SLIVER_M / 4)
     parts = edits[edits["state"] == "kept"]
-    is_recorded = _is_made_of(old, parts)
+    is_recorded = _is_made_of(old, parts, plane)
     recorded, whole = old[is_recorded], old[~is_recorded]
     parts = parts[parts["branch_id"].isin(recorded["branch_id"])]
     whole_ids = whole["branch_id"][~whole["branch_id"].isin(parts["source_id"])].drop_duplicates()
@@ -52,23 +58,54 @@ def read_stretches(file: Transaction, own_columns: list[str], plane: Plane) -> p
     return _with_gauged_widths(_numbered(stretches))
 
 
-def _is_made_of(branches: pd.DataFrame, parts: pd.DataFrame) -> NDArray[np.bool_]:
+def _is_made_of(branches: pd.DataFrame, parts: pd.DataFrame, plane: Plane) -> NDArray[np.bool_]:
     """Which branches the recorded stretches of their id add up to. A user can retype an id."""
-    recorded = pd.Series(shapely.length(shapes_of(parts))).groupby(parts["branch_id"].to_numpy()).sum()
-    lengths = shapely.length(shapes_of(branches))
-    is_equal = np.isclose(lengths, recorded.reindex(branches["branch_id"]), rtol=1e-4, atol=0)
+    recorded = (
+        pd.Series(shapely.length(plane.project(shapes_of(parts))))
+        .groupby(parts["branch_id"].to_numpy())
+        .sum()
+    )
+    lengths = shapely.length(plane.project(shapes_of(branches)))
+    is_equal = np.isclose(lengths, recorded.reindex(branches["branch_id"]), rtol=1e-4, atol=SLIVER_M / 2)
     return is_equal & ~branches["branch_id"].where(is_equal).duplicated().to_numpy()
 
 
+def _check_measures(lines: pd.DataFrame, intact: pd.DataFrame) -> None:
+    """Appending to a layer silently empties each field whose name has changed on the way."""
+    old = lines[lines["wkb"].isin(intact["wkb"])]
+    lost = []
+    if len(old) > 1:
+        # `cracks` sums up the measures that `branches` had.
+        lost = [name for name in MEASURES if name in intact and intact[name].notna().any()]
+        lost = [name for name in [*lost, "width_resolved"] if old[name].isna().all()]
+        # Errors are rightly emptied where widths are typed in.
+        known = old.dropna(subset="width_mean_mm")
+        sums = (
+            known.assign(area=known["width_mean_mm"] * known["length_m"])
+            .groupby("crack_id")[["area", "length_m"]]
+            .sum()
+        )
+        is_untyped = np.isclose(
+            intact["crack_id"].map(sums["area"] / sums["length_m"]), intact["width_mean_mm"]
+        )
+        if old["width_error_mm"].isna().all() and (is_untyped.any() or len(known) > _MOST_TYPED):
+            lost.append("width_error_mm")
+        elif len(known) and old["width_error_mm"].isna().all():
+            lost = [name for name in lost if name != "width_resolved"]
+    if not lost and old[["width_mean_mm", "width_resolved"]].isna().all(axis=1).any():
+        lost = ["width_mean_mm"]
+    if lost:
+        raise CrackgisError(
+            f"Lines of the branches layer have lost their {', '.join(lost)}. "
+            "Copy the layer back whole, with all its fields."
+        )
+
+
 def _now_and_before(
-    branches: pd.DataFrame, cracks: pd.DataFrame, nodes: pd.DataFrame, plane: Plane
+    lines: pd.DataFrame, parts: pd.DataFrame, nodes: pd.DataFrame
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """An edit to `cracks` counts too. It shows as a row that is missing, new, or not its recorded length."""
-    is_intact = np.isclose(
-        plane.ground.lengths_m(shapes_of(cracks)), cracks["length_m"], rtol=1e-6, atol=1e-6
-    )
-    intact, edited = _single_lines(cracks[is_intact]), _single_lines(cracks[~is_intact])
-    lines = _single_lines(branches)
+    intact, edited = parts[parts["is_intact"]], parts[~parts["is_intact"]]
     # A crack that was only given another id is known by its lines.
     intact_ids = np.append(intact["crack_id"], lines.loc[lines["wkb"].isin(intact["wkb"]), "crack_id"])
     of_edited = lines["crack_id"].isin(nodes["crack_id"]) & ~lines["crack_id"].isin(intact_ids)
@@ -76,11 +113,6 @@ def _now_and_before(
     return now.drop_duplicates("wkb", ignore_index=True), pd.concat(
         [intact, lines[of_edited]], ignore_index=True
     )
-
-
-def _single_lines(table: pd.DataFrame) -> pd.DataFrame:
-    lines = with_parts(table, shapes_of(table))
-    return lines.assign(wkb=shapely.to_wkb(shapes_of(lines)))
 
 
 def _with_typed_values(

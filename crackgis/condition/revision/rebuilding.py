@@ -67,7 +67,7 @@ def _number_places(file: Transaction, ids: pd.Series, traced: pd.Series) -> pd.S
     """Places that the inspector added or copied get the next ids, past any that a faint line still has."""
     is_added = ids.isna() | ids.duplicated()
     ids = ids.mask(is_added, np.nanmax([0, ids.max(), traced.max()]) + is_added.cumsum())
-    rows = [row for (row,) in file.database.execute("SELECT rowid FROM review ORDER BY rowid")]
+    rows = file.fids(schema.REVIEW)
     file.database.executemany(
         "UPDATE review SET review_id = ?1, priority = coalesce(priority, ?1) WHERE rowid = ?2",
         [(int(ids[place]), rows[place]) for place in np.flatnonzero(is_added)],

@@ -5,25 +5,23 @@ pull it from under QGIS. Rows travel as SQLite's own values, so a user's columns
 """
 
 import sqlite3
-import struct
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyproj
 import shapely
 
+from crackgis.condition.revision.blobs import HEADER, decoded, encoded
 from crackgis.errors import CrackgisError
+from crackgis.seal import quoted
 from crackgis.survey.geopackage import BOOLEAN, INTEGER, REAL, TEXT, Layer, add_styles, existing_file
 
 _SQL_TYPES = {INTEGER: "INTEGER", REAL: "REAL", TEXT: "TEXT", BOOLEAN: "BOOLEAN"}
+_GATHER = {"MultiPolygon": shapely.multipolygons, "MultiLineString": shapely.multilinestrings}
 _WAIT_SECONDS = 3.0
-
-# Magic, version, flags, the CRS's id, then least and greatest x and y.
-_HEADER = struct.Struct("<2sBBi4d")
-_WITH_BOUNDS = 0b011
-_BOUNDS_BYTES = (0, 32, 48, 48, 64)
 
 
 class Transaction:
@@ -33,35 +31,51 @@ class Transaction:
         database.create_function("ST_IsEmpty", 1, lambda _: False, deterministic=True)
         for place, name in enumerate(("ST_MinX", "ST_MaxX", "ST_MinY", "ST_MaxY"), 4):
             database.create_function(
-                name, 1, lambda blob, at=place: _HEADER.unpack_from(blob)[at], deterministic=True
+                name, 1, lambda blob, at=place: HEADER.unpack_from(blob)[at], deterministic=True
             )
 
     def has(self, layer: Layer) -> bool:
         return self._geometry_column(layer) is not None
 
     def crs_id(self, layer: Layer) -> int | None:
-        query = "SELECT srs_id FROM gpkg_geometry_columns WHERE table_name = ?"
+        query = "SELECT srs_id FROM gpkg_geometry_columns WHERE lower(table_name) = ?"
         return next((srs_id for (srs_id,) in self.database.execute(query, (layer.name,))), None)
+
+    def crs(self, layer: Layer) -> pyproj.CRS | None:
+        query = "SELECT * FROM gpkg_spatial_ref_sys WHERE srs_id = ? AND srs_id > 0"
+        row = dict(self.database.execute(query, (self.crs_id(layer),)).fetchone() or {})
+        for column in ("definition_12_063", "definition"):
+            with suppress(pyproj.exceptions.CRSError):
+                return pyproj.CRS.from_wkt(row.get(column) or "undefined")
+        return None
+
+    def fids(self, layer: Layer) -> list[int]:
+        return [fid for (fid,) in self.database.execute(f"SELECT rowid FROM {layer.name} ORDER BY rowid")]
+
+    def first_text(self, layer: Layer, column: str) -> str | None:
+        """The column's first value that is neither blank nor a number."""
+        query = f"SELECT DISTINCT trim({column}) FROM {layer.name} WHERE typeof({column}) = 'text'"
+        texts = pd.Series([text for (text,) in self.database.execute(query) if text], dtype=object)
+        return next(iter(texts[pd.to_numeric(texts, errors="coerce").isna()]), None)
 
     def own_columns(self, layer: Layer) -> dict[str, str]:
         """The columns that a user has added, with their SQL types."""
         known = {*layer.fields, self._geometry_column(layer)}
-        return {name: kind for name, kind in self._columns(layer).items() if name not in known}
+        return {name: kind for name, kind in self.columns(layer).items() if name not in known}
 
     def read(self, layer: Layer) -> pd.DataFrame:
         """Numbers and booleans as floats, the rest as stored, and a flat `geometry`. No layer, no rows."""
         geometry = self._geometry_column(layer)
         own = list(self.own_columns(layer))
-        names = list(self._columns(layer))
-        query = f"SELECT {', '.join(map(_quoted, names))} FROM {layer.name} ORDER BY rowid"
+        names = list(self.columns(layer))
+        query = f"SELECT {', '.join(map(quoted, names))} FROM {layer.name} ORDER BY rowid"
         rows = [tuple(row) for row in self.database.execute(query)] if geometry else []
         stored = pd.DataFrame(rows, columns=names, dtype=object)
         table = stored.reindex(columns=[*layer.fields, *own]).astype(object)
         for name, kind in layer.fields.items():
             if kind != TEXT:
                 table[name] = pd.to_numeric(table[name], errors="coerce").astype(float)
-        wkb = [blob and blob[8 + _BOUNDS_BYTES[blob[3] >> 1 & 7] :] for blob in stored.get(geometry, [])]
-        table["geometry"] = shapely.force_2d(shapely.from_wkb(np.array(wkb, object), on_invalid="ignore"))
+        table["geometry"] = decoded(stored.get(geometry, []))
         return table
 
     def replace(
@@ -70,20 +84,22 @@ class Transaction:
         """Make these the rows, with the index as fids. Adds the layer, or `own` columns, if missing."""
         if not self.has(layer):
             self._create(layer, crs_id)
-        columns = {name: _SQL_TYPES[kind] for name, kind in layer.fields.items()} | dict(own or {})
-        for name in [name for name in columns if name not in self._columns(layer)]:
-            self.database.execute(f"ALTER TABLE {layer.name} ADD COLUMN {_quoted(name)} {columns[name]}")
+        columns = _sql_types(layer) | dict(own or {})
+        for name in [name for name in columns if name not in self.columns(layer)]:
+            self.database.execute(f"ALTER TABLE {layer.name} ADD COLUMN {quoted(name)} {columns[name]}")
         shapes = table["geometry"].to_numpy(object)
-        if layer.geometry_type == "MultiPolygon":
-            shapes = np.array([shapely.multipolygons(shapely.get_parts(shape)) for shape in shapes], object)
-        bounds = shapely.bounds(shapes)[:, [0, 2, 1, 3]].tolist()
-        blobs = [
-            _HEADER.pack(b"GP", 0, _WITH_BOUNDS, crs_id, *box) + wkb
-            for box, wkb in zip(bounds, shapely.to_wkb(shapes, byte_order=1), strict=True)
-        ]
-        names = [name for name in self._columns(layer) if name in table]
+        if gather := _GATHER.get(str(layer.geometry_type)):
+            shapes = np.array(
+                [
+                    gather(list(shape.geoms) if hasattr(shape, "geoms") else [shape]) if shape else None
+                    for shape in shapes
+                ],
+                object,
+            )
+        blobs = encoded(shapes, crs_id)
+        names = [name for name in self.columns(layer) if name in table]
         values = [table[name].astype(object).where(table[name].notna(), None).tolist() for name in names]
-        listed = ", ".join(map(_quoted, [str(self._geometry_column(layer)), *names]))
+        listed = ", ".join(map(quoted, [str(self._geometry_column(layer)), *names]))
         self.database.execute(f"DELETE FROM {layer.name}")
         self.database.executemany(
             f"INSERT INTO {layer.name} (rowid, {listed}) VALUES (?, ?{', ?' * len(names)})",
@@ -91,9 +107,48 @@ class Transaction:
         )
         self.database.execute(
             """UPDATE gpkg_contents SET min_x = ?, min_y = ?, max_x = ?, max_y = ?,
-               last_change = strftime('%Y-%m-%dT%H:%M:%fZ', 'now') WHERE table_name = ?""",
+               last_change = strftime('%Y-%m-%dT%H:%M:%fZ', 'now') WHERE lower(table_name) = ?""",
             (*(shapely.total_bounds(shapes).tolist() if len(shapes) else [None] * 4), layer.name),
         )
+
+    def rename_column(self, layer: Layer, old: str, new: str) -> None:
+        self.database.execute(f"ALTER TABLE {layer.name} RENAME COLUMN {quoted(old)} TO {quoted(new)}")
+
+    def is_as_defined(self, layer: Layer, crs_id: int | None) -> bool:
+        """Whether it has the layer's name, fields, types and flat geometry, in this CRS."""
+        query = "SELECT table_name, geometry_type_name, srs_id, z, m FROM gpkg_geometry_columns"
+        wanted = (layer.name, str(layer.geometry_type).upper(), crs_id, 0, 0)
+        has_fields = _sql_types(layer).items() <= self.columns(layer).items()
+        return has_fields and wanted in map(tuple, self.database.execute(query).fetchall())
+
+    def redefine(self, layer: Layer, crs_id: int | None) -> None:
+        """Empty the table and make it again as the layer is defined, with its own columns and its indexes."""
+        run, name, kind = self.database.execute, layer.name, str(layer.geometry_type).upper()
+        geometry = str(self._geometry_column(layer))
+        (key,) = run("SELECT name FROM pragma_table_info(?) WHERE pk", (name,)).fetchone() or ("fid",)
+        columns = {key: "INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL", geometry: kind}
+        columns |= _sql_types(layer) | self.own_columns(layer)
+        attached = run(
+            "SELECT sql FROM sqlite_master WHERE lower(tbl_name) = ? AND type != 'table' AND sql NOT NULL",
+            (name,),
+        ).fetchall()
+        run(f"DELETE FROM {name}")
+        run(f"DROP TABLE {name}")
+        run(
+            f"CREATE TABLE {name} ({', '.join(f'{quoted(column)} {sql}' for column, sql in columns.items())})"
+        )
+        for (statement,) in attached:
+            run(statement)
+        values = {"name": name, "crs": crs_id, "kind": kind, "geometry": geometry}
+        own_row = "table_name = :name, srs_id = :crs WHERE lower(table_name) = :name"
+        run(f"UPDATE gpkg_contents SET {own_row}", values)
+        run(f"UPDATE gpkg_geometry_columns SET geometry_type_name = :kind, z = 0, m = 0, {own_row}", values)
+        run(
+            "DELETE FROM gpkg_extensions WHERE table_name = :name AND extension_name LIKE 'gpkg_geom_%'",
+            values,
+        )
+        add_styles(self.database, [layer])
+        run("UPDATE layer_styles SET f_geometry_column = :geometry WHERE f_table_name = :name", values)
 
     def _create(self, layer: Layer, crs_id: int | None) -> None:
         kind = str(layer.geometry_type).upper()
@@ -110,10 +165,10 @@ class Transaction:
         add_styles(self.database, [layer])
 
     def _geometry_column(self, layer: Layer) -> str | None:
-        query = "SELECT column_name FROM gpkg_geometry_columns WHERE table_name = ?"
+        query = "SELECT column_name FROM gpkg_geometry_columns WHERE lower(table_name) = ?"
         return next((name for (name,) in self.database.execute(query, (layer.name,))), None)
 
-    def _columns(self, layer: Layer) -> dict[str, str]:
+    def columns(self, layer: Layer) -> dict[str, str]:
         query = "SELECT name, type FROM pragma_table_info(?) WHERE NOT pk"
         return dict(map(tuple, self.database.execute(query, (layer.name,))))
 
@@ -133,6 +188,10 @@ def transaction(path: Path) -> Iterator[Transaction]:
         raise CrackgisError(f"{path} is unchanged: {_explanation(error)}.") from error
 
 
+def _sql_types(layer: Layer) -> dict[str, str]:
+    return {name: _SQL_TYPES[kind] for name, kind in layer.fields.items()}
+
+
 def _explanation(error: sqlite3.Error) -> str:
     name = getattr(error, "sqlite_errorname", "")
     if name.startswith("SQLITE_BUSY"):
@@ -140,7 +199,3 @@ def _explanation(error: sqlite3.Error) -> str:
     if name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")):
         return "it or its folder is read-only. Make them writable, or update a copy"
     return str(error)
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

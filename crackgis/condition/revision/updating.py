@@ -1,6 +1,7 @@
 """`update`: bring everything in a survey's file into line with an inspector's edits and decisions."""
 
 import datetime
+from dataclasses import replace
 from typing import Unpack
 
 import geopandas as gpd
@@ -11,12 +12,12 @@ import shapely
 from crackgis.condition.assessment import assess
 from crackgis.condition.layout import Layout, LayoutOptions
 from crackgis.condition.plane import Plane
+from crackgis.condition.revision.inheriting import with_given_names, with_own_columns
 from crackgis.condition.revision.intake import carried_as, read_stretches
 from crackgis.condition.revision.rebuilding import rebuild
-from crackgis.condition.revision.stretches import shapes_of
+from crackgis.condition.revision.restoring import restore_layers
 from crackgis.condition.revision.transaction import Transaction, transaction
 from crackgis.condition.standards import D6433, Standard
-from crackgis.errors import CrackgisError
 from crackgis.graph import graph_tables
 from crackgis.outputs import StrPath
 from crackgis.progress import Progress, silent
@@ -41,10 +42,14 @@ def update(
         raise TypeError(f"Unknown options: {', '.join(sorted(unknown))}")
     survey = Survey(path, date=as_date(date))
     run = survey.run
-    footprint, crs, plane = survey.footprint.union_all(), survey.footprint.crs, Plane(survey.ground)
+    footprint, crs, plane = (
+        shapely.force_2d(survey.footprint.union_all()),
+        survey.footprint.crs,
+        Plane(survey.ground),
+    )
     with transaction(survey.path) as file:
         edited = objection(file.database)
-        _check_layers(file, survey, footprint)
+        restore_layers(file, survey.footprint, _required_layers(survey, options))
         layout = _stored_layout(file, survey).with_options(options, crs, footprint)
         progress(_STAGE, 0, 3)
         own = {carried_as(name): kind for name, kind in file.own_columns(schema.BRANCHES).items()}
@@ -61,7 +66,9 @@ def update(
         layers = assess(SurveyLayers(run, *graph, nothing, nothing, nothing, observed), layout)
         progress(_STAGE, 2, 3)
 
-        _write(file, layers, edits, own)
+        if layout.sections is None and survey.run.settings.get("sections") != "file":
+            layers = replace(layers, sections=with_given_names(file, layers.sections, plane))
+        _write(file, layers, edits, own, plane)
         mark_applied(file.database)
         if edited:
             break_seal(file.database, edited)
@@ -71,15 +78,14 @@ def update(
     return Survey(path)
 
 
-def _check_layers(file: Transaction, survey: Survey, footprint: shapely.Geometry) -> None:
-    if footprint.is_empty:
-        raise CrackgisError(f"The footprint of {survey.path} was deleted. Restore it from a copy.")
-    for layer in (schema.BRANCHES, schema.CRACKS, schema.REVIEW):
-        if file.crs_id(layer) != file.crs_id(schema.FOOTPRINT):
-            raise CrackgisError(
-                f"The {layer.name} layer of {survey.path} is missing, or is not in the footprint's CRS. "
-                "Put it back as it was."
-            )
+def _required_layers(survey: Survey, options: LayoutOptions) -> list[Layer]:
+    layers = [schema.BRANCHES, schema.CRACKS, schema.REVIEW]
+    source = survey.run.settings.get("sections")
+    if source == "file" and not options.get("sections"):
+        layers.append(schema.SECTIONS)
+    if source == "roads" and not options.get("roads"):
+        layers.append(schema.ROADS)
+    return layers
 
 
 def _stored_layout(file: Transaction, survey: Survey) -> Layout:
@@ -98,7 +104,9 @@ def _stored_layout(file: Transaction, survey: Survey) -> Layout:
     )
 
 
-def _write(file: Transaction, layers: SurveyLayers, edits: pd.DataFrame, own: dict[str, str]) -> None:
+def _write(
+    file: Transaction, layers: SurveyLayers, edits: pd.DataFrame, own: dict[str, str], plane: Plane
+) -> None:
     crs_id = file.crs_id(schema.FOOTPRINT)
     branches = layers.branches.rename(
         columns={carried_as(name): name for name in file.own_columns(schema.BRANCHES)}
@@ -109,13 +117,12 @@ def _write(file: Transaction, layers: SurveyLayers, edits: pd.DataFrame, own: di
         schema.NODES: layers.nodes,
         schema.PATTERNS: layers.patterns,
         schema.SECTIONS: layers.sections,
+        schema.ROADS: layers.roads,
+        schema.PORTIONS: layers.portions,
     }
     for layer, table in derived.items():
-        file.replace(layer, _from_one(_with_own_columns(file, layer, table)), crs_id)
-    if layers.roads is not None:
-        file.replace(schema.ROADS, _from_one(layers.roads), crs_id)
-    if layers.portions is not None:
-        file.replace(schema.PORTIONS, _from_one(layers.portions), crs_id)
+        if table is not None:
+            file.replace(layer, _from_one(with_own_columns(file, layer, table, plane)), crs_id)
     if len(edits) or file.has(schema.EDITS):
         file.replace(schema.EDITS, _from_one(edits), crs_id, own)
     file.database.execute(
@@ -125,20 +132,3 @@ def _write(file: Transaction, layers: SurveyLayers, edits: pd.DataFrame, own: di
 
 def _from_one(table: pd.DataFrame) -> pd.DataFrame:
     return table.set_axis(np.arange(len(table)) + 1)
-
-
-def _with_own_columns(file: Transaction, layer: Layer, table: gpd.GeoDataFrame) -> pd.DataFrame:
-    """A user's columns pass to each new row from the old row of its id, or the one that it overlaps most."""
-    if not (own := list(file.own_columns(layer))):
-        return table
-    old = file.read(layer).dropna(subset=own, how="all")
-    if layer is schema.SECTIONS:
-        return table.join(old.drop_duplicates("section_id").set_index("section_id")[own], on="section_id")
-    shapes, old_shapes = table.geometry.to_numpy(), shapely.make_valid(shapes_of(old))
-    row, source = shapely.STRtree(old_shapes).query(shapes, predicate="intersects")
-    shared = shapely.intersection(shapes[row], old_shapes[source])
-    order = np.argsort(
-        -(shapely.area(shared) if layer is schema.PATTERNS else shapely.length(shared)), kind="stable"
-    )
-    inherited = old[own].iloc[source[order]].set_axis(table.index[row[order]])
-    return table.join(inherited[~inherited.index.duplicated()])

@@ -75,6 +75,18 @@ def test_trend_report_and_export_chain(desk):
     )
 
 
+def test_a_survey_on_the_map_is_not_overwritten(desk):
+    path = desk.copy("2025.gpkg")
+    desk.review(path)
+    before, message = path.read_bytes(), ""
+    try:
+        processing.run("crackgis:process", {"INPUT": str(desk.copy("road_2025.tif")), "OUTPUT": str(path)})
+    except QgsProcessingException as error:
+        message = str(error)
+    assert "is open in another program" in message, message
+    assert path.read_bytes() == before
+
+
 def test_a_reviewed_survey_is_not_overwritten(desk):
     path = desk.copy("2025.gpkg")
     desk.review(path)
