@@ -16,6 +16,7 @@ from crackgis.condition.tally import tally
 from crackgis.raster import Ground
 from crackgis.survey import SurveyLayers
 from crackgis.survey.schema import OUTSIDE
+from crackgis.vectors.shapes import repaired
 
 _AROUND_DRAWN_M = 0.15
 _NEGLIGIBLE_M = 0.001
@@ -59,7 +60,7 @@ def _tallied(
     # An inspector can draw beyond the imagery.
     drawn = branches.geometry[branches["origin"].isin(["drawn", "mixed"])].to_numpy()
     beyond = shapely.buffer(plane.project(drawn[~shapely.covers(footprint, drawn)]), _AROUND_DRAWN_M)
-    divided = shapely.union_all(shapely.make_valid(plane.project(areas), method="structure"))
+    divided = shapely.union_all(repaired(plane.project(areas)))
     parts = tidied(shapely.union_all([plane.project(footprint), *beyond]) - divided)
     rest = plane.unproject(shapely.MultiPolygon(list(parts)))
     table = tally(found, lines, np.append(areas, rest), plane)

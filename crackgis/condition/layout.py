@@ -20,6 +20,7 @@ from crackgis.outputs import StrPath
 from crackgis.raster import Ground
 from crackgis.vectors.features import read_features
 from crackgis.vectors.layers import ROW_KEYS
+from crackgis.vectors.shapes import repaired
 
 _ID_FIELDS = ("section_id", "section", "asset_id", "id", "name")
 _GRID_M = math.sqrt(SAMPLE_UNIT_M2)
@@ -83,7 +84,7 @@ class Layout:
         else:
             units = _grid(observed).assign(is_pavement=is_pavement)
         areas = np.array([shapely.MultiPolygon(list(tidied(area))) for area in units.pop("geometry")], object)
-        areas = shapely.make_valid(ground.unproject(areas), method="structure", keep_collapsed=False)
+        areas = repaired(ground.unproject(areas))
         return gpd.GeoDataFrame(units, geometry=areas, crs=ground.crs)[~shapely.is_empty(areas)].reset_index(
             drop=True
         )

@@ -9,7 +9,16 @@ from numpy.typing import NDArray
 
 from crackgis.condition.broken import broken_ground
 from crackgis.condition.masks import PIXEL_M
-from crackgis.condition.plane import Chords, Lines, PointIndex, Shapes, polygons_of, tidied, without
+from crackgis.condition.plane import (
+    Chords,
+    Lines,
+    PointIndex,
+    Shapes,
+    near_edges,
+    polygons_of,
+    tidied,
+    without,
+)
 from crackgis.condition.standards import HIGH, LOW, MEDIUM, UNKNOWN, Standard
 
 _FEWEST_PIECES = 3.2  # more than three, as blocks with gaps count for less than one each
@@ -112,8 +121,13 @@ def _portions(polygon: shapely.Polygon) -> list[shapely.Polygon]:
 
 
 def _members(chords: Chords, count: int, polygons: Shapes) -> NDArray[np.intp]:
-    owner = PointIndex(chords.middle).owners(shapely.buffer(polygons, _REACH_M, quad_segs=1))
-    inside = owner >= 0
+    owner = np.full(len(chords.middle), len(polygons))
+    for polygon, chord in (
+        PointIndex(chords.middle).pairs(polygons),
+        near_edges(polygons, chords.middle, _REACH_M, PIXEL_M),
+    ):
+        np.minimum.at(owner, chord, polygon)
+    inside = owner < len(polygons)
     pairs, votes = np.unique(chords.line[inside] * len(polygons) + owner[inside], return_counts=True)
     line, polygon = np.divmod(pairs[np.argsort(votes, kind="stable")], max(len(polygons), 1))
     of_branch = np.full(count, -1)

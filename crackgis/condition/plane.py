@@ -106,11 +106,10 @@ class Lines:
 class PointIndex:
     """Points sorted into squares. It is built ten times sooner than a tree."""
 
-    _SQUARE_M = 2.0
     _ROW = 1 << 32
 
-    def __init__(self, points: Points) -> None:
-        self.points = points
+    def __init__(self, points: Points, square_m: float = 2.0) -> None:
+        self.points, self._square_m = points, square_m
         keys = self._square(points.imag) * self._ROW + self._square(points.real)
         self._order = np.argsort(keys, kind="stable")
         self._keys = keys[self._order]
@@ -143,7 +142,28 @@ class PointIndex:
         return owner
 
     def _square(self, metres: NDArray[np.floating]) -> NDArray[np.int64]:
-        return np.floor(metres / self._SQUARE_M).astype(np.int64)
+        return np.floor(metres / self._square_m).astype(np.int64)
+
+
+def near_edges(
+    polygons: Shapes, points: Points, reach: float, step: float
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Pairs of a polygon and a point within `reach` of its edge, which is sampled every `step`. Some repeat.
+
+    A buffer would tell the same, in a time that grows with the square of a ragged edge's vertices.
+    """
+    places = as_xy(points)
+    if not len(places):
+        return np.empty(0, np.intp), np.empty(0, np.intp)
+    frame = shapely.box(*(places.min(axis=0) - reach), *(places.max(axis=0) + reach))
+    met = np.flatnonzero(shapely.intersects(shapely.envelope(polygons), frame))
+    parts, polygon = shapely.get_parts(polygons[met], return_index=True)
+    rings, part = shapely.get_rings(parts, return_index=True)
+    stations, ring = Lines.of(rings).stations(step)
+    boxes = np.hstack([as_xy(stations) - reach, as_xy(stations) + reach])
+    station, point = PointIndex(points, reach).near(boxes)
+    is_near = np.abs(stations[station] - points[point]) <= reach
+    return met[polygon[part[ring[station[is_near]]]]], point[is_near]
 
 
 def as_points(xy: NDArray[np.float64]) -> Points:

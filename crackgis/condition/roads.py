@@ -25,6 +25,7 @@ _LEAST_WIDTH_M, _MOST_WIDTH_M = 0.5, 200.0
 _WIDTH_ADVICE = f"Give the pavement's whole width in metres, from {_LEAST_WIDTH_M} to {_MOST_WIDTH_M:g}."
 _FOOT_M = 0.3048
 _OVERLAP_M = 0.01
+_CLOSEST_VERTICES_M = 0.1
 
 
 def read_roads(
@@ -113,7 +114,9 @@ def sample_units(roads: gpd.GeoDataFrame, footprint: shapely.Geometry, ground: G
     """Units of about 225 m², with `geometry` in metres. Where roads cross, the ground goes to the first."""
     shapely.prepare(footprint)
     rows = []
-    for road, line in zip(roads.itertuples(), ground.project(roads.geometry.to_numpy()), strict=True):
+    # Buffering takes time in the square of the vertices that lie within a road's width of each other.
+    lines = shapely.remove_repeated_points(ground.project(roads.geometry.to_numpy()), _CLOSEST_VERTICES_M)
+    for road, line in zip(roads.itertuples(), lines, strict=True):
         has_width = not math.isnan(road.width_m)
         half_width = road.width_m / 2 if has_width else _REACH_M
         unit_m = max(round(SAMPLE_UNIT_M2 / road.width_m), 1) if has_width else _UNIT_WITHOUT_WIDTH_M

@@ -65,7 +65,8 @@ def load_standard(standard: StrPath) -> Standard:
             f"{path} is not a standard. Give {', '.join(STANDARDS)}, or a file of thresholds."
         )
     try:
-        values = tomllib.loads(decoded(path.read_bytes(), path))
+        # Lines pasted from a web page or an email come with no-break spaces.
+        values = tomllib.loads(decoded(path.read_bytes(), path).replace("\N{NO-BREAK SPACE}", " "))
     except (OSError, ValueError) as error:
         raise CrackgisError(
             f"Cannot read the thresholds in {path}: {error}. Write lines like medium_mm = 6.5"

@@ -6,9 +6,10 @@ import shapely
 from numpy.typing import ArrayLike, NDArray
 
 from crackgis.condition.classifying import Classified
-from crackgis.condition.plane import Lines, Plane, PointIndex, Shapes
+from crackgis.condition.plane import Lines, Plane, PointIndex, Shapes, near_edges
 from crackgis.raster import Ground
 from crackgis.survey.schema import QUANTITIES
+from crackgis.vectors.shapes import repaired
 
 # A crack that runs exactly along a shared edge then lies on one side of it.
 _NUDGE_M = (1.3e-6, 0.7e-6)
@@ -29,9 +30,7 @@ def quantities(found: Classified, polygons: ArrayLike, ground: Ground) -> pd.Dat
 def tally(found: Classified, lines: Lines, polygons: Shapes, plane: Plane) -> pd.DataFrame:
     """`quantities`, for a caller that has the branches in the plane already."""
     branches = found.branches
-    areas = shapely.make_valid(
-        shapely.transform(plane.project(polygons), lambda xy: xy + _NUDGE_M), method="structure"
-    )
+    areas = repaired(shapely.transform(plane.project(polygons), lambda xy: xy + _NUDGE_M))
     line_area, branch, share = _line_shares(areas, lines, branches.geometry.to_numpy(), plane)
     length = share * branches["length_m"].to_numpy(float)[branch]
     table = np.zeros((len(areas), len(QUANTITIES) + 1))
@@ -68,18 +67,15 @@ def _line_shares(
     areas: Shapes, lines: Lines, shapes: Shapes, plane: Plane
 ) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float64]]:
     """Pairs of an area and a line, and the share of the line that is in the area."""
-    chords = lines.chords(_STEP_M)
-    index = PointIndex(chords.middle)
-
-    def chords_within(margin: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        area, chord = index.pairs(shapely.buffer(areas, margin, quad_segs=4))
-        return np.unique(area * len(lines) + chords.line[chord], return_counts=True)
-
-    # All of a line is within a step of its chords' middles, so only lines near the edge need cutting.
-    near, (deep, votes) = chords_within(_STEP_M)[0], chords_within(-_STEP_M)
-    area, line = np.divmod(near, max(len(lines), 1))
-    whole = deep[votes == np.bincount(chords.line)[deep % max(len(lines), 1)]]
-    at_edge = np.flatnonzero(~np.isin(near, whole, assume_unique=True))
+    count, chords = max(len(lines), 1), lines.chords(_STEP_M)
+    # At a crossing, the middle of a chord and a station of the edge are each within half a step.
+    area, chord = near_edges(areas, chords.middle, 1.01 * _STEP_M, _STEP_M)
+    crossing = np.unique(area * count + chords.line[chord])
+    # Any other line is wholly inside or wholly outside, as its start is.
+    area, line = PointIndex(lines.ends[::2]).pairs(areas)
+    near = np.union1d(area * count + line, crossing)
+    area, line = np.divmod(near, count)
+    at_edge = np.searchsorted(near, crossing)
     shapely.prepare(areas)
     holder, held = areas[area[at_edge]], plane.project(shapes[line[at_edge]])
     share = np.ones(len(near))

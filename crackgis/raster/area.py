@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import cv2
 import numpy as np
 import pyproj
 import shapely
@@ -14,6 +15,10 @@ from crackgis.outputs import StrPath
 from crackgis.raster.files import quietly
 from crackgis.raster.grid import Box, Grid
 from crackgis.vectors.features import read_features
+from crackgis.vectors.shapes import repaired
+
+_DETAILED_VERTICES = 1000  # a simpler outline keeps its corners exactly
+_SMOOTHING_PX = 9
 
 
 def area_of_interest(
@@ -24,9 +29,13 @@ def area_of_interest(
     covered: np.ndarray,
 ) -> shapely.Geometry | None:
     """What lies in both `aoi` and `bounds`, in the mosaic's pixels. It must meet a `covered` box."""
+    extent = shapely.box(*covered[:, 1::-1].min(axis=0), *covered[:, :1:-1].max(axis=0))
     shapes = {}
     if aoi is not None:
-        shapes[f"The area in {aoi}"] = read_features(aoi, crs, "polygon", usual_layer="aoi").union_all()
+        features = read_features(
+            aoi, crs, "polygon", usual_layer="aoi", extent=transformed(extent, transform)
+        )
+        shapes[f"The area in {aoi}"] = features.geometry.to_numpy()
     if bounds is not None:
         if len(bounds) != 4 or not (
             np.isfinite(bounds).all() and bounds[0] < bounds[2] and bounds[1] < bounds[3]
@@ -34,13 +43,14 @@ def area_of_interest(
             raise CrackgisError(
                 "--bounds is not a rectangle; give left, bottom, right and top in the raster's CRS"
             )
-        shapes["--bounds"] = shapely.box(*bounds)
+        shapes["--bounds"] = np.array([shapely.box(*bounds)])
     if not shapes:
         return None
-    area = shapely.box(*covered[:, 1::-1].min(axis=0), *covered[:, :1:-1].max(axis=0))
-    left, bottom, right, top = transformed(area, transform).bounds
-    for name, shape in shapes.items():
-        area &= shapely.make_valid(transformed(shape, ~transform))
+    area = extent
+    left, bottom, right, top = transformed(extent, transform).bounds
+    for name, polygons in shapes.items():
+        polygons = transformed(polygons, ~transform)
+        area &= shapely.union_all(repaired(polygons[shapely.intersects(shapely.envelope(polygons), extent)]))
         if not area.area or not meets(area, covered).any():
             raise CrackgisError(
                 f"{name} misses the raster, which spans {left:.10g} {bottom:.10g} {right:.10g} {top:.10g} "
@@ -63,12 +73,18 @@ def meets(area: shapely.Geometry, boxes: np.ndarray) -> np.ndarray:
 
 def inside(area: shapely.Geometry, grid: Grid, box: Box) -> np.ndarray | None:
     """Which pixels of a box of the grid have their centres in the area. None: all."""
-    to_mosaic = grid.to_mosaic @ Affine.translation(box.left, box.top)
-    frame = shapely.box(*(to_mosaic @ (-1, -1)), *(to_mosaic @ (box.shape[1] + 1, box.shape[0] + 1)))
+    margin = _SMOOTHING_PX // 2 if shapely.get_num_coordinates(area) > _DETAILED_VERTICES else 0
+    wider = box.grown(margin)
+    to_mosaic = grid.to_mosaic @ Affine.translation(wider.left, wider.top)
+    frame = shapely.box(*(to_mosaic @ (-1, -1)), *(to_mosaic @ (wider.shape[1] + 1, wider.shape[0] + 1)))
     part = shapely.clip_by_rect(area, *frame.bounds)
     if part.area >= frame.area * (1 - 1e-9):
         return None
     if not part.area:
         return np.zeros(box.shape, bool)
     with quietly():
-        return rasterize([part], box.shape, transform=to_mosaic, dtype="uint8").view(bool)
+        mask = rasterize([part], wider.shape, transform=to_mosaic, dtype="uint8")
+    if margin:
+        # Teeth finer than a pixel would shatter the footprint into specks, so the majority decides.
+        mask = cv2.blur(mask * np.uint8(255), (_SMOOTHING_PX, _SMOOTHING_PX))[box.within(wider)] >> 7
+    return mask.view(bool)

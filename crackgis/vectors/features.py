@@ -32,7 +32,6 @@ def read_features(
     *,
     usual_layer: str = "",
     extent: shapely.Geometry | None = None,
-    repair: bool = True,
 ) -> gpd.GeoDataFrame:
     """One layer's polygons or lines, in two dimensions and in `crs`. Rows keep their fields and their order.
 
@@ -48,7 +47,7 @@ def read_features(
         # Exported sections have a row for the ground outside them, and a trend's repeat for each interval.
         keys = features[["section_id"]].assign(shape=features.geometry.to_wkb())
         features = features[~keys["section_id"].isin([OUTSIDE]) & ~keys.duplicated()]
-    if kind == "polygon" and repair:
+    if kind == "polygon":
         features = of_kind(features.set_geometry(repaired(features.geometry.to_numpy()), crs=crs), kind)
     if features.empty:
         raise _none_of_kind(source, kind)

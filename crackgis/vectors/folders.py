@@ -33,6 +33,7 @@ def data_sets(path: Path, scratch: Path) -> list[Path]:
 
 def _among(paths: Iterable[Path]) -> list[Path]:
     shown = sorted(path for path in paths if not path.name.startswith("."))
+    shown = [path for path in shown if path.is_dir() == (path.suffix.lower() == ".gdb")]
     gis, tables = ([path for path in shown if path.suffix.lower() in tier] for tier in _SUFFIXES)
     return gis or tables
 

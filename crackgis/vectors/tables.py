@@ -3,11 +3,13 @@
 import csv
 import io
 import re
+import tempfile
 from collections import Counter
 from pathlib import Path
 
 import geopandas as gpd
 import pandas as pd
+import pyogrio
 import pyproj
 import shapely
 
@@ -25,7 +27,9 @@ TOO_LONG = "(too long for a cell)"
 
 _WKT = re.compile(
     r"(?:SRID=(?P<srid>\d+);)?"
-    r"(?P<wkt>(?:MULTI)?(?:POINT|LINESTRING|POLYGON|GEOMETRYCOLLECTION)\s*[ZM]*\s*(?:\([^;|]*\)|EMPTY))",
+    r"(?P<wkt>(?:(?:MULTI)?(?:POINT|LINESTRING|POLYGON)|GEOMETRYCOLLECTION"
+    r"|(?P<curved>CURVEPOLYGON|MULTISURFACE|MULTICURVE|COMPOUNDCURVE|CIRCULARSTRING))"
+    r"\s*[ZM]*\s*(?:\([^;|]*\)|EMPTY))",
     re.IGNORECASE,
 )
 _WKB = re.compile("0[01][0-9A-F]{40,}", re.IGNORECASE)
@@ -81,7 +85,8 @@ def _is_terse(row: list[str]) -> bool:
 def _shape(cell: str, place: str) -> shapely.Geometry:
     cell, shape = cell.strip(), None
     if match := _WKT.fullmatch(cell):
-        shape = shapely.set_srid(shapely.from_wkt(match["wkt"], on_invalid="fix"), int(match["srid"] or 0))
+        shape = _straightened(match["wkt"]) if match["curved"] else shapely.from_wkt(match["wkt"], "fix")
+        shape = shapely.set_srid(shape, int(match["srid"] or 0))
     elif _WKB.fullmatch(cell):
         shape = shapely.from_wkb(cell, on_invalid="fix")
     if shape is None:
@@ -90,6 +95,13 @@ def _shape(cell: str, place: str) -> shapely.Geometry:
             "short, so correct it or give a GeoPackage."
         )
     return shape
+
+
+def _straightened(wkt: str) -> shapely.Geometry | None:
+    """GDAL turns curves into lines, which Shapely cannot."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "curve.csv").write_text(f'row,WKT\n1,"{wkt}"\n', "utf-8")
+        return pyogrio.read_dataframe(Path(folder, "curve.csv"), on_invalid="fix").geometry[0]
 
 
 def _crs(table: pd.DataFrame, shapes: list[shapely.Geometry], name: object) -> pyproj.CRS | None:

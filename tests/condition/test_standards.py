@@ -97,3 +97,10 @@ def test_the_curves_are_the_published_points(shared):
     points["curve"] = points["distress"].str.split("_").str[0].map(names)
     for point in points.dropna().itertuples():
         assert deduct(point.curve, point.severity, point.density_percent) == approx(point.deduct)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_thresholds_as_notepad_saves_them(tmp_path, encoding):
+    (tmp_path / "own.toml").write_text('name = "Comté"\nmedium_mm\N{NO-BREAK SPACE}= 5.5\n', encoding)
+    own = load_standard(tmp_path / "own.toml")
+    assert (own.name, own.medium_mm) == ("Comté", 5.5)

@@ -93,8 +93,9 @@ def test_a_drawing_a_spreadsheet_and_a_layer_through_the_command(tmp_path, cli, 
         (table(shapes=DEGREES, heading=("Name ", "geometry")), "utf-8"),
         (table(shapes=[f"SRID=4326;{shape}" for shape in DEGREES]), "utf-8"),
         (table(shapes=[placed(half).wkb_hex for half in HALVES], heading=("name", "geom")), "utf-8"),
+        (table(shapes=[f"MultiSurface (Curve{shape})" for shape in WKT]), "utf-8"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_csv_as_spreadsheets_and_databases_save_it(tmp_path, text, encoding):
     (tmp_path / "lots.csv").write_bytes(text.encode(encoding))
@@ -116,7 +117,10 @@ def test_a_csv_without_whole_shapes_says_so(tmp_path, text, cause):
 
 @given(
     st.lists(
-        st.sampled_from([*NAMES, "Crème", "Peña", "Søndre", "A\u2013B", "O\u2019Neil", "½ €"]), min_size=1
+        st.sampled_from(
+            [*NAMES, "Crème", "Peña", "Søndre", "A\u2013B", "O\u2019Neil", "½ €", "§3", "·", "ÉÉ"]
+        ),
+        min_size=1,
     ),
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
 )
@@ -168,6 +172,10 @@ def test_ids_that_are_a_layers_primary_key(tmp_path, key):
     lots.to_file(tmp_path / "lots.gpkg", FID=key)
     assert_halves(tmp_path / "lots.gpkg", ["4", "17"])
     assert_halves(tmp_path / "lots.gpkg", ["4", "17"], section_id=key)
+
+
+def test_a_shapefile_zipped_by_gdal(tmp_path):
+    assert_halves(write_features(tmp_path / "lots.shp.zip", HALVES, name=NAMES))
 
 
 def test_ids_that_geojson_gives_its_features(tmp_path):
