@@ -5,6 +5,7 @@ import json
 import logging
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
@@ -37,6 +38,8 @@ def reporting(command: Callable[..., Result]) -> Callable[..., None]:
         logger = logging.getLogger("crackgis")
         logger.handlers = [_StderrHandler()]
         logger.setLevel(logging.ERROR if quiet else logging.INFO if verbose else logging.WARNING)
+        # A library's warning speaks of its own code, which a user cannot act on.
+        warnings.showwarning = lambda message, category, *_: logger.info("%s: %s", category.__name__, message)
         style = "json" if progress_json else "none" if quiet else "bar" if sys.stderr.isatty() else "lines"
         with _progress(style) as progress:
             result = command(progress=progress, **arguments)

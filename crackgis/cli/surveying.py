@@ -69,11 +69,14 @@ def process(**arguments: Any) -> Result:
 @click.command()
 @click.argument("mask", nargs=-1, required=True, type=options.PATH)
 @_survey_options
+@click.option("--bidx", type=int, metavar="N", help="The band that holds the cracks, counted from 1.")
+@click.option("--threshold", type=float, metavar="X", help="The least value that is crack.")
+@click.option("--invert", is_flag=True, help="Cracks are the low values, as in black on white.")
 @reporting
 def vectorize(**arguments: Any) -> Result:
     """Build the crack graph from a mask or probability raster.
 
-    Zero is background and any other value is crack. Floats are probabilities.
+    In a mask, zero is background and any other label is crack. A probability is crack from one half.
     """
     return crackgis.vectorize(**arguments).summary()
 

@@ -21,7 +21,7 @@ from crackgis.raster import Block, Grid, Mosaic, Patch, footprint_piece
 from crackgis.survey.evidence import FAINT_CELL_PX, encode_appearance, encode_faint
 
 MASK_BLOCK_PX = 1024
-WIDEST_MASK_PX = 400
+WIDEST_MASK_PX, WIDEST_MASK_MM = 400, 1200
 
 _MASK_HALO_PX = 48
 
@@ -143,10 +143,11 @@ class MaskJob:
             return None
         depth = mask_depth(crack_band(patch.pixels))
         half_width = float(depth.max())
-        if 2 * half_width > WIDEST_MASK_PX:
+        widest_px = min(WIDEST_MASK_PX, WIDEST_MASK_MM / self.grid.gsd_mm)
+        if 2 * half_width > widest_px:
             raise CrackgisError(
-                f"{self.mosaic.paths[0]} marks an area over {WIDEST_MASK_PX} pixels across as crack. "
-                "In a mask, zero is background: check that it is not inverted, and declare any nodata value."
+                f"{self.mosaic.paths[0]} marks an area over {widest_px * self.grid.gsd_mm:.0f} mm across as "
+                "crack. Say what is crack with --bidx, --threshold or --invert, and declare any nodata."
             )
         needed = int(4 * half_width) + 16
         return (patch, depth, halo) if needed <= halo else self._read(block, max(needed, 2 * halo))

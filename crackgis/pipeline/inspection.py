@@ -13,6 +13,7 @@ from crackgis.errors import CrackgisError
 from crackgis.models import load_model
 from crackgis.outputs import StrPath
 from crackgis.pipeline.blocks import ImageJob
+from crackgis.pipeline.dates import flight_date
 from crackgis.pipeline.workers import default_workers, on_threads
 from crackgis.raster import open_imagery
 from crackgis.survey.run import finest_crack_mm, is_coarse
@@ -74,7 +75,7 @@ def inspect_raster(
                 job.grid.gsd_mm,
                 finest_crack_mm(mosaic.gsd_mm),
                 not is_coarse(mosaic.gsd_mm),
-                mosaic.date.isoformat() if mosaic.date else None,
+                date.isoformat() if (date := flight_date(mosaic)) else None,
                 loaded.name,
                 job.predictor().device,
                 _estimated_seconds(job),

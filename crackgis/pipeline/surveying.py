@@ -20,6 +20,7 @@ from crackgis.outputs import StrPath, check_output, replacing, vector_path
 from crackgis.pipeline.assembly import assemble, evidence_tiles, map_tiles
 from crackgis.pipeline.blocks import ImageJob, Job, MaskJob
 from crackgis.pipeline.checkpoint import Checkpoint, checkpoint_for
+from crackgis.pipeline.dates import flight_date
 from crackgis.pipeline.maps import remove_sidecars, write_maps
 from crackgis.pipeline.workers import default_workers, on_cluster, on_threads
 from crackgis.progress import Progress, silent
@@ -70,13 +71,29 @@ def process(
             return _survey(job, run, Path(out), maps, options)
 
 
-def vectorize(mask: StrPath | Sequence[StrPath], out: StrPath, **options: Unpack[SurveyOptions]) -> Survey:
-    """Build the same graph from any crack mask. Zero is background; floats are probabilities."""
+def vectorize(
+    mask: StrPath | Sequence[StrPath],
+    out: StrPath,
+    *,
+    bidx: int | None = None,
+    threshold: float | None = None,
+    invert: bool = False,
+    **options: Unpack[SurveyOptions],
+) -> Survey:
+    """Build the same graph from any crack mask, of labels or of probabilities.
+
+    Values of band `bidx` that reach `threshold` are crack; with `invert`, those that do not.
+    """
     paths = _paths(mask)
     _check_request(paths, [out], options)
-    with open_mask(paths, **_placement(options)) as mosaic:
+    reading: dict[str, Any] = {
+        "bidx": None if bidx is None else int(bidx),
+        "threshold": None if threshold is None else float(threshold),
+        "invert": bool(invert),
+    }
+    with open_mask(paths, **reading, **_placement(options)) as mosaic:
         job = MaskJob(mosaic, mosaic.grid(None))
-        return _survey(job, _run(job, options, None, None, {}), Path(out), None, options)
+        return _survey(job, _run(job, options, None, None, {"mask": reading}), Path(out), None, options)
 
 
 def _paths(rasters: StrPath | Sequence[StrPath]) -> list[StrPath]:
@@ -123,7 +140,7 @@ def _run(
         "working_gsd_mm": job.grid.gsd_mm,
     }
     source = paths[0].name + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
-    date = as_date(options.get("date")) or job.mosaic.date
+    date = as_date(options.get("date")) or flight_date(job.mosaic)
     return Run(date, job.mosaic.gsd_mm, source, model, sha256, settings)
 
 

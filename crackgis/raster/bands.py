@@ -1,5 +1,6 @@
 """What a file's numbers mean: which bands to read, and how they become bytes of colour or of probability."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -12,7 +13,9 @@ from crackgis.errors import CrackgisError
 from crackgis.raster.source import Source
 
 _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
-_WHITE_LEVELS = (1, 255, 1023, 4095, 16383, 65535)
+_CMYK = (ColorInterp.cyan, ColorInterp.magenta, ColorInterp.yellow, ColorInterp.black)
+_HUGE = 1e20  # only a fill value is larger, and sums of those overflow
+GAMMA = 2.2
 
 Colour = tuple[int, ...]
 
@@ -28,39 +31,59 @@ class Bands:
     def declared_valid(self, values: np.ndarray) -> np.ndarray:
         """False where H x W x bands values are not numbers, or all nodata."""
         valid = _finite(values)
-        if self.source.nodata is not None:
+        if self.source.nodata is not None and abs(self.source.nodata) < _HUGE:
             valid &= _in_any_band(values != self.source.nodata)
         return valid
 
 
+@dataclass(frozen=True)
+class Tone:
+    """The stored values that are black and white, and the gamma that those between still need."""
+
+    black: float
+    white: float
+    gamma: float = 1
+
+    def shares(self, values: np.ndarray) -> np.ndarray:
+        """0 for black and 1 for white, not clipped."""
+        return (_tamed(values) - np.float32(self.black)) / np.float32(self.white - self.black)
+
+
 @dataclass(frozen=True, eq=False)
 class ImageBands(Bands):
-    white: float = 255  # one level for the whole mosaic
+    tone: Tone  # one for the whole mosaic
 
-    def to_bytes(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        """RGB, and which pixels the values themselves rule out (None: none)."""
+    def to_bytes(self, values: np.ndarray, valid: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
+        """RGB, and which of the `valid` pixels the values themselves leave in (None: all)."""
         if self.source.palette is not None:
             colours = self.source.palette[values[..., 0]]
-            return colours[..., :3].copy(), None if self.nodata_colour else colours[..., 3] > 0
-        valid = None
-        if values.dtype.kind == "f" or (self.source.nodata is not None and not self._nodata_is_a_colour):
-            valid = _finite(values) if self._nodata_is_a_colour else self.declared_valid(values)
-        if values.dtype != np.uint8 or self.white != 255:
-            if values.dtype.kind != "u" or values.itemsize > 2:
-                values = np.nan_to_num(values).clip(0, self.white).astype(np.float32)
-            values = self._scaled(values)
+            return colours[..., :3].copy(), both(valid, None if self.nodata_colour else colours[..., 3] > 0)
+        if self.source.nodata is not None and not self._nodata_is_a_colour:
+            valid = both(valid, self.declared_valid(values))
+        elif values.dtype.kind == "f":
+            valid = both(valid, _finite(values))
+        if values.dtype != np.uint8 or self.tone != Tone(0, 255) or self.source.is_ink:
+            shares = self.tone.shares(values)
+            # No light is so far out of range: it is a fill value that the file does not declare.
+            valid = both(valid, _in_any_band((shares > -1) & (shares < 3.5**self.tone.gamma)))
+            values = self._shown(shares)
         return (values if values.shape[2] == 3 else cv2.cvtColor(values, cv2.COLOR_GRAY2RGB)), valid
 
-    def _scaled(self, values: np.ndarray) -> np.ndarray:
-        if self.white < 255:
-            return cv2.convertScaleAbs(values, alpha=255 / self.white).reshape(values.shape)
-        # Rounding down keeps the top eight bits, which undoes either usual way of widening a byte.
-        step = 256 / (self.white + 1)
-        return cv2.convertScaleAbs(values, alpha=step, beta=(step - 1) / 2).reshape(values.shape)
+    def _shown(self, shares: np.ndarray) -> np.ndarray:
+        shares = shares.clip(0, 1)
+        if self.source.is_ink:
+            shares = 1 - shares
+        if shares.shape[2] == len(_CMYK):
+            shares = shares[..., :3] * shares[..., 3:]
+        if self.tone.gamma != 1:
+            shares **= np.float32(1 / self.tone.gamma)
+        return cv2.convertScaleAbs(shares, alpha=255).reshape(shares.shape)
 
     @property
     def _nodata_is_a_colour(self) -> bool:
-        return self.source.nodata is not None and 0 <= self.source.nodata <= self.white
+        black, white, nodata = self.tone.black, self.tone.white, self.source.nodata
+        half_level = (white - black) / 510
+        return nodata is not None and black - half_level <= nodata <= white + half_level
 
     @property
     def nodata_colour(self) -> Colour | None:
@@ -69,25 +92,76 @@ class ImageBands(Bands):
             return None
         if self.source.palette is not None:
             return tuple(self.source.palette[int(self.source.nodata), :3].tolist())
-        return (self._scaled(np.full((1, 1), self.source.nodata, np.float32)).item(),) * 3
+        nodata = np.full((1, 1, len(self.indexes)), self.source.nodata)
+        return (int(self._shown(self.tone.shares(nodata))[0, 0, 0]),) * 3
+
+
+@dataclass(frozen=True)
+class MaskRule:
+    """How a mask's values, after any scale that the file declares, become probabilities."""
+
+    threshold: float = 0.5  # the least value that is crack
+    span: tuple[float, float] | None = None  # probabilities 0 and 1; None for labels
+    invert: bool = False
+    floor: float = -999  # this and below are unobserved...
+    ceiling: float = math.inf  # ...and so are this and above
+    trusts_nodata: bool = True
+    has_gaps: bool = True  # False where nodata and transparency are only the background
+    is_stencil: bool = False  # whatever is not background is crack
 
 
 @dataclass(frozen=True, eq=False)
 class MaskBands(Bands):
-    threshold: int = 0  # above it, an integer is crack
+    rule: MaskRule
 
-    def to_bytes(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        """Probability x 255, and which pixels the values themselves rule out (None: none)."""
-        valid = None
-        if self.source.nodata:  # nodata 0 only hides the background on a map
-            valid = self.declared_valid(values)
+    def levels(self, values: np.ndarray, valid: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """One value a pixel, and which were observed. In a painted mask, any colour but the paper's counts."""
+        source, rule = self.source, self.rule
+        levels = reduce(np.minimum if rule.invert else np.maximum, values.transpose(2, 0, 1))
+        if levels.dtype.kind == "f" or (source.scale, source.offset) != (1, 0):
+            levels = _tamed(levels) * np.float32(source.scale) + np.float32(source.offset)
+        observed = np.ones(levels.shape, bool) if valid is None else valid.copy()
+        if source.nodata and rule.trusts_nodata:  # nodata 0 only hides the background on a map
+            observed &= self.declared_valid(values)
         elif values.dtype.kind == "f":
-            valid = _finite(values)
-        if values.dtype.kind == "f" or self.source.scale < 1:
-            probability = np.nan_to_num(values[..., 0] * np.float32(self.source.scale)).clip(0, 1)
-            return np.rint(probability * 255).astype(np.uint8), valid
-        crack = values > self.threshold if self.threshold else values != 0
-        return _in_any_band(crack).view(np.uint8) * np.uint8(255), valid
+            observed &= _finite(values)
+        if levels.dtype.kind != "u":
+            observed &= levels > np.float32(rule.floor)
+        if rule.ceiling < math.inf:
+            observed &= levels < rule.ceiling
+        return levels, observed
+
+    def to_bytes(self, values: np.ndarray, valid: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """Probability x 255, and which pixels were observed."""
+        rule = self.rule
+        levels, observed = self.levels(values, valid)
+        threshold = np.float32(rule.threshold)
+        if rule.is_stencil:
+            return observed * np.uint8(255), np.ones_like(observed)
+        if rule.span:
+            low, high = rule.span
+            sides = np.float32([max(threshold - low, 1e-6), max(high - threshold, 1e-6)])
+            beyond = levels.clip(np.float32(low), np.float32(high)) - threshold
+            shares = beyond / np.where(beyond < 0, *sides)
+            probability = (shares.clip(-1, 1) * 127.5 + 128).astype(np.uint8)
+        else:
+            probability = (levels >= threshold) * np.uint8(255)
+        if rule.invert:
+            probability = 255 - probability
+        return (probability, observed) if rule.has_gaps else (probability * observed, np.ones_like(observed))
+
+
+def both(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
+    """The pixels valid in two masks, where None means all."""
+    valid = second if first is None else first if second is None else first & second
+    return None if valid is None or valid.all() else valid
+
+
+def _tamed(values: np.ndarray) -> np.ndarray:
+    """As single floats that are safe to do sums with."""
+    if values.dtype.kind == "f":
+        values = np.where(np.abs(values) < _HUGE, values, 0)
+    return values.astype(np.float32, copy=False)
 
 
 def _in_any_band(flags: np.ndarray) -> np.ndarray:
@@ -95,11 +169,13 @@ def _in_any_band(flags: np.ndarray) -> np.ndarray:
 
 
 def _finite(values: np.ndarray) -> np.ndarray:
-    return ~_in_any_band(~np.isfinite(values))
+    if values.dtype.kind != "f":
+        return np.ones(values.shape[:2], bool)
+    return ~_in_any_band(~(np.abs(values) < _HUGE))
 
 
 def choose_bands(source: Source, bidx: Sequence[int] | None) -> Bands:
-    """Red, green and blue by their tags, or else the first three; failing that, one grey band."""
+    """Red, green and blue by their tags or names, or else the first three; failing that, one grey band."""
     count = len(source.colours)
     alpha = source.colours.index(ColorInterp.alpha) + 1 if ColorInterp.alpha in source.colours[1:] else None
     others = [index for index in range(1, count + 1) if index != alpha]
@@ -112,40 +188,10 @@ def choose_bands(source: Source, bidx: Sequence[int] | None) -> Bands:
         indexes = list(bidx)
     elif all(colour in source.colours for colour in _RGB):
         indexes = [source.colours.index(colour) + 1 for colour in _RGB]
+    elif all(colour.name in source.names for colour in _RGB):
+        indexes = [source.names.index(colour.name) + 1 for colour in _RGB]
+    elif source.colours[:4] == _CMYK:
+        indexes = [1, 2, 3, 4]
     else:
         indexes = others[:3] if len(others) >= 3 and source.palette is None else others[:1]
     return Bands(source, tuple(indexes), None if alpha in indexes else alpha)
-
-
-def choose_mask_bands(source: Source) -> Bands:
-    """Any colour in a painted mask is crack. Of other bands, only the first is the mask."""
-    bands = choose_bands(source, None)
-    painted = ColorInterp.red in source.colours and source.dtype.kind != "f"
-    return bands if painted else Bands(source, bands.indexes[:1], bands.alpha)
-
-
-def white_level(source: Source, sample: np.ndarray) -> float:
-    """The smallest usual full scale that holds the sample: cameras often fill only 12 bits of 16."""
-    if not sample.size:
-        return 1 if source.dtype.kind == "f" else 65535
-    brightest = float(np.quantile(sample, 0.999))
-    overshoot = 1.5 if source.dtype.kind == "f" else 1  # resampled floats ring past white
-    return next((level for level in _WHITE_LEVELS if brightest <= level * overshoot), brightest)
-
-
-def looks_like_heights(sample: np.ndarray) -> bool:
-    """Whether one band's sampled values are neither 0..1 nor whole levels of grey."""
-    if not sample.size:
-        return False
-    low, high = np.quantile(sample, [0.001, 0.999])
-    return bool(low < -0.5 or (high > 1.5 and (sample != np.rint(sample)).any()))
-
-
-def is_featureless(windows: Sequence[np.ndarray], white: float) -> bool:
-    """Whether neighbouring pixels never differ by a grey level, as on a surface model and on no pavement."""
-    steps = finite_values([np.abs(np.diff(window, axis=1)) for window in windows])
-    return bool(steps.size and np.quantile(steps, 0.999) < 0.99 * white / 255)
-
-
-def finite_values(windows: Sequence[np.ndarray]) -> np.ndarray:
-    return np.concatenate([np.empty(0), *(window[np.isfinite(window)] for window in windows)])

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from crackgis.raster.bands import Bands
+from crackgis.raster.bands import Bands, both
 from crackgis.raster.collar import is_white
 from crackgis.raster.files import open_dataset, reading, virtual_layout
 from crackgis.raster.grid import Box
-from crackgis.raster.reader import both, read_values
+from crackgis.raster.reader import read_values
 from crackgis.raster.source import Source
 from crackgis.raster.tiff import Tiff
 
@@ -47,7 +47,7 @@ def pictured_boxes(bands: Bands, tiff: Tiff | None) -> np.ndarray:
     observed = both(opaque, bands.declared_valid(values))
     is_blank = (
         (observed is not None and not observed.any())
-        or not values.any()
+        or not (values.any() or source.is_ink)
         or (values.dtype == np.uint8 and is_white(values) and repeated[[0, 0, -1, -1], [0, -1, 0, -1]].any())
     )
     return stored_boxes(source, tiff, repeated & is_blank)

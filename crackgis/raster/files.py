@@ -56,7 +56,7 @@ def reading(path: Path) -> Iterator[None]:
         with rasterio.Env(**_SETTINGS):
             yield
     except RasterioError as error:
-        raise damaged(path) from error
+        raise _unreadable(path, error) from error
     if _this_thread.lost_pixels:
         raise damaged(path)
 
@@ -73,9 +73,24 @@ def open_dataset(path: Path) -> DatasetReader:
         with quietly():
             return DatasetReader(str(path.absolute()), driver=_DRIVERS)
     except Exception as error:  # GDAL's own errors have no public base class
-        raise CrackgisError(
-            f"{path} is corrupt or not a raster; give a whole GeoTIFF, VRT, JPEG 2000, PNG or JPEG file"
-        ) from error
+        raise _unreadable(path, error) from error
+
+
+def _unreadable(path: Path, error: BaseException) -> CrackgisError:
+    """Only a file that GDAL knows how to read, and cannot, is damaged."""
+    reason = f"{error} {error.__cause__}"
+    if re.search("missing codec|support is not configured", reason):
+        return CrackgisError(
+            f"{path} uses a compression that crackgis cannot decode; export it from QGIS as a GeoTIFF "
+            "with JPEG or DEFLATE"
+        )
+    if "not recognized as" not in reason:
+        return damaged(path)
+    if path.is_file() and not path.stat().st_size:
+        return CrackgisError(f"{path} is empty; copy or export it again")
+    return CrackgisError(
+        f"{path} is not in a raster format that crackgis reads; export it from QGIS as a GeoTIFF"
+    )
 
 
 def colour_table(dataset: DatasetReader, band: int) -> dict[int, tuple[int, ...]]:

@@ -35,7 +35,12 @@ def dataset_fingerprint(dataset: DatasetReader) -> str:
         [_stamp(Path(name)) for name in dataset.files if not _is_gdal_document(Path(name))],
         [_recipe(xml) for xml in dataset.tags(ns="xml:VRT").values()],
         (dataset.transform[:6], dataset.nodatavals, dataset.mask_flag_enums, dataset.colorinterp, palettes),
-        (dataset.scales, dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS")),
+        (
+            dataset.scales,
+            dataset.offsets,
+            dataset.descriptions,
+            dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS"),
+        ),
     )
 
 

@@ -1,120 +1,130 @@
-"""Settling, from one sample of the whole mosaic, what its values are and how they scale."""
+"""Settling how imagery deeper than 8 bits becomes a photograph: its black, its white and its curve."""
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from crackgis.errors import CrackgisError
-from crackgis.raster.bands import (
-    Bands,
-    ImageBands,
-    MaskBands,
-    finite_values,
-    is_featureless,
-    looks_like_heights,
-    white_level,
-)
-from crackgis.raster.files import open_dataset, reading
-from crackgis.raster.grid import Box
-from crackgis.raster.reader import both, read_values
+from crackgis.raster.bands import GAMMA, Bands, ImageBands, Tone
+from crackgis.raster.sampling import sample_rounds
 
-_SIDE = 64
-_WINDOWS = 64
-_ROUNDS = 8  # a thin road leaves most of its bounding box blank
+_SIDE, _WINDOWS = 64, 32
+_FLAT_RUN = np.ones((1, 9), np.uint8)
+_FULL_SCALES = (1, 255, 1023, 4095, 16383, 65535)
+_MIDDLE_GREY = 0.18  # in linear light
+# A camera exposes pavement to 0.4 of full scale or more. In linear light it is 0.04 to 0.3.
+_DARKEST_PHOTOGRAPH = 1 / 3
+# Where a pavement photograph has its darkest and its brightest thousandth.
+_SHADOWS, _HIGHLIGHTS = 0.12, 0.88
 
 
 def image_bands(files: Sequence[Bands], stored: Sequence[np.ndarray], *, vouched: bool) -> list[ImageBands]:
     """`vouched` says that the user named the bands, so they are a picture whatever they look like."""
-    whites = {}
-    for dtype in {file.source.dtype for file in files if not _is_plain(file)}:
-        alike = [
-            index for index, file in enumerate(files) if file.source.dtype == dtype and not _is_plain(file)
-        ]
-        first = files[alike[0]]
-        windows = _sample(
-            [files[index] for index in alike], [stored[index] for index in alike], skip_flat=True
-        )
-        values = finite_values(windows)
-        whites[dtype] = white_level(first.source, values)
-        grey = len(first.indexes) == 1 and not vouched
-        if grey and (looks_like_heights(values) or is_featureless(windows, whites[dtype])):
+    alike: dict[tuple, list[int]] = {}
+    for index, file in enumerate(files):
+        if file.source.dtype != np.uint8 and file.source.palette is None:
+            source = file.source
+            alike.setdefault((source.dtype, source.scale, source.offset, source.is_ink), []).append(index)
+    tones = {}
+    for indexes in alike.values():
+        first = files[indexes[0]]
+        windows = _textured([files[index] for index in indexes], [stored[index] for index in indexes])
+        if len(first.indexes) == 1 and not vouched and _looks_like_heights(windows):
             raise CrackgisError(
                 f"{first.source.path} looks like an elevation model, not a photograph; give the orthomosaic "
                 "(or --bidx 1, if this is a grey image)"
             )
+        tones |= dict.fromkeys(indexes, _tone(_finite(windows), first))
     return [
-        ImageBands(
-            file.source,
-            file.indexes,
-            file.alpha,
-            _plain_white(file) if _is_plain(file) else whites[file.source.dtype],
-        )
-        for file in files
+        ImageBands(file.source, file.indexes, file.alpha, tones.get(index) or _plain_tone(file))
+        for index, file in enumerate(files)
     ]
 
 
-def mask_bands(files: Sequence[Bands], stored: Sequence[np.ndarray]) -> list[MaskBands]:
-    values, path = finite_values(_sample(files, stored, skip_flat=False)), files[0].source.path
-    if files[0].source.dtype.kind == "f" and looks_like_heights(values):
-        raise CrackgisError(
-            f"{path} looks like an elevation model, not a mask; give 0 for background and whole numbers, "
-            "or probabilities from 0 to 1, for cracks"
-        )
-    if files[0].source.dtype.kind != "f" and len(np.unique(values)) > 16 and np.mean(values != 0) > 0.9:
-        raise CrackgisError(
-            f"{path} is nearly all non-zero, so it is not a crack mask; use `crackgis process` for imagery, "
-            "and floats from 0 to 1 for probabilities"
-        )
-    # JPEG leaves faint ripples round each line.
-    return [
-        MaskBands(file.source, file.indexes, file.alpha, 127 if file.source.rings else 0) for file in files
-    ]
-
-
-def _is_plain(file: Bands) -> bool:
-    return file.source.dtype == np.uint8 or file.source.palette is not None
-
-
-def _plain_white(file: Bands) -> int:
+def _plain_tone(file: Bands) -> Tone:
     if file.source.palette is not None:
-        return len(file.source.palette) - 1
-    return 2 ** (file.source.bits or 8) - 1
+        return Tone(0, len(file.source.palette) - 1)
+    return Tone(0, 2 ** (file.source.bits or 8) - 1)
 
 
-def _sample(files: Sequence[Bands], stored: Sequence[np.ndarray], *, skip_flat: bool) -> list[np.ndarray]:
-    """Small windows from seeded random places, as floats, with NaN where nothing was observed."""
-    boxes = np.vstack(stored)
-    owners = np.repeat(np.arange(len(files)), [len(some) for some in stored])
-    sizes = boxes[:, 2:] - boxes[:, :2]
-    areas = sizes.prod(axis=1, dtype=float)
-    random = np.random.default_rng(0)
-    windows: list[np.ndarray] = []
-    for _ in range(_ROUNDS):
-        picks = random.choice(len(boxes), _WINDOWS, p=areas / areas.sum())
-        corners = boxes[picks, :2] + random.integers(np.maximum(sizes[picks] - _SIDE, 0) + 1)
-        for owner in np.unique(owners[picks]):
-            windows += _windows(files[owner], corners[owners[picks] == owner])
-        varied = [window for window in windows if np.nanmin(window) < np.nanmax(window)]
-        if not skip_flat or len(varied) >= _WINDOWS // 2:
+def _tone(stored: np.ndarray, file: Bands) -> Tone:
+    source = file.source
+    if not stored.size:
+        return Tone(0, 1 if source.dtype.kind == "f" else 65535)
+    low, high = np.quantile(stored, [0.001, 0.999])
+    levels = np.unique(stored[(stored >= low) & (stored <= high)])
+    was_bytes = 32 <= len(levels) <= 256
+    if was_bytes and (tone := _widened_bytes(levels)):
+        return tone
+
+    scale, offset = (source.scale, source.offset) if source.scale > 0 else (1, 0)
+    darkest, median, bright, brightest = np.quantile(stored, [0.001, 0.5, 0.98, 0.999]) * scale + offset
+    if darkest < brightest and not -0.1 * brightest < darkest < 0.7 * brightest:  # zero is not black
+        span = (high - low) / (_HIGHLIGHTS - _SHADOWS)
+        return Tone(low - _SHADOWS * span, low + (1 - _SHADOWS) * span)
+    white = _full_scale(brightest)
+    # Bytes that are no longer evenly spaced have had their curve undone.
+    is_linear = median > 0 and not source.is_ink and (was_bytes or median < _DARKEST_PHOTOGRAPH * white)
+    if is_linear:
+        white = max(median / _MIDDLE_GREY, bright)
+    return Tone(-offset / scale, (white - offset) / scale, GAMMA if is_linear else 1)
+
+
+def _widened_bytes(levels: np.ndarray) -> Tone | None:
+    """The exact way back, if these are some of 256 evenly spaced levels."""
+    gaps = np.diff(levels)
+    steps = np.append(0, np.rint(gaps / np.median(gaps)).cumsum())
+    if steps[-1] > 255:
+        return None
+    step, darkest = np.polyfit(steps, levels, 1)
+    if np.abs(darkest + steps * step - levels).max() > step / 4:
+        return None
+    # Black is zero, or 128 steps below it in a signed type. Failing both, the levels are centred.
+    above_zero, room = np.floor(darkest / step + 0.25), 255 - steps[-1]
+    first = next(byte for byte in (above_zero, above_zero + 128, room // 2) if 0 <= byte <= room)
+    return Tone(darkest - first * step, darkest + (255 - first) * step)
+
+
+def _full_scale(brightest: float) -> float:
+    """The smallest usual one that holds the sample: cameras often fill only 12 bits of 16."""
+    if brightest <= 1.5:  # resampled floats ring past white
+        return 1
+    return next((level for level in _FULL_SCALES if brightest <= level), brightest)
+
+
+def _looks_like_heights(windows: Sequence[np.ndarray]) -> bool:
+    """Whether neighbouring pixels hardly differ, as on a surface model and on no pavement."""
+    values = _finite(windows)
+    steps = _finite([np.abs(np.diff(window, axis=1)) for window in windows])
+    if not steps.size:
+        return False
+    low, high = np.quantile(values, [0.001, 0.999])
+    is_measured = low < -0.5 or high > 1.5
+    if is_measured and (values != np.rint(values)).any():
+        return bool(np.median(steps) < max(-low, high) / 255)
+    return bool(np.quantile(steps, 0.999) < 0.99 * max(-low, high) / 255) or low == high
+
+
+def _finite(windows: Sequence[np.ndarray]) -> np.ndarray:
+    return np.concatenate([np.empty(0), *(window[np.isfinite(window)] for window in windows)])
+
+
+def _textured(files: Sequence[Bands], stored: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Windows as floats, with NaN for nodata and for runs of one value, which are collar of any colour."""
+    textured: list[np.ndarray] = []
+    flat: list[np.ndarray] = []
+    for samples in sample_rounds(files, stored, _SIDE):
+        for values, opaque, file in samples:
+            observed = opaque & file.declared_valid(values)
+            window = np.where(observed[..., None], values, np.nan)
+            repeats = (window == np.hstack([window[:, :1], window[:, :-1]])).all(axis=2)
+            runs = cv2.morphologyEx(repeats.view(np.uint8), cv2.MORPH_OPEN, _FLAT_RUN)
+            blank = cv2.dilate(runs, _FLAT_RUN) > 0
+            if (observed & ~blank).any():
+                textured.append(np.where(blank[..., None], np.nan, window.astype(float)))
+            elif observed.any() and len(flat) < _WINDOWS and values[observed].any():
+                flat.append(window.astype(float))
+        if len(textured) >= _WINDOWS:
             break
-    return (varied or [window for window in windows if np.nanmax(window)]) if skip_flat else windows
-
-
-def _windows(file: Bands, corners: np.ndarray) -> list[np.ndarray]:
-    source, windows = file.source, []
-    with reading(source.path), open_dataset(source.path) as dataset:
-        rows = _SIDE if source.tile else 1  # whole rows are dear, and a stream cannot step back
-        for top, left in sorted(corners.tolist()):
-            box = Box(top, left, top + rows, left + _SIDE**2 // rows).clipped(
-                Box(0, 0, source.height, source.width)
-            )
-            values, valid = read_values(dataset, file, box)
-            valid = both(
-                valid, file.declared_valid(values) if source.nodata else np.isfinite(values).all(axis=2)
-            )
-            window = values.astype(float)
-            if valid is not None:
-                window[~valid] = np.nan
-            if valid is None or valid.any():
-                windows.append(window)
-    return windows
+    return textured or flat

@@ -14,14 +14,14 @@ import shapely
 from affine import Affine
 
 from crackgis.raster import area
-from crackgis.raster.bands import ImageBands, MaskBands
+from crackgis.raster.bands import ImageBands, MaskBands, both
 from crackgis.raster.chunks import ChunkCache
 from crackgis.raster.collar import CLEAN, FRINGE
 from crackgis.raster.files import Handles
 from crackgis.raster.fill import fill
 from crackgis.raster.grid import LARGEST_READ, Block, Box, Grid, mapped_boxes
 from crackgis.raster.placement import Placement
-from crackgis.raster.reader import FileReader, both
+from crackgis.raster.reader import FileReader
 from crackgis.raster.resampling import Window, aligned, resized, warped
 from crackgis.raster.tiff import Tiff
 
@@ -83,8 +83,10 @@ class Mosaic:
         self.ground, self.crs, self.transform = placement.ground, placement.ground.crs, placement.transform
         self.height, self.width = placement.shape
         self.gsd_mm = math.sqrt(math.prod(placement.pixel_mm))
-        dates = [member.bands.source.date for member in members]
-        self.date: datetime.date | None = min(filter(None, dates), default=None)
+        # The dates that each file's tags give, the most trusted first.
+        self.dates: dict[Path, tuple[datetime.date, ...]] = {
+            path: dates for member in members for path, dates in member.bands.source.dates.items()
+        }
 
         self._is_imagery = isinstance(members[0].bands, ImageBands)
         self._is_small = self.height * self.width <= _SMALL_MOSAIC

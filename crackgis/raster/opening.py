@@ -10,11 +10,12 @@ import numpy as np
 from crackgis.errors import CrackgisError
 from crackgis.outputs import StrPath
 from crackgis.raster.area import area_of_interest
-from crackgis.raster.bands import ImageBands, MaskBands, choose_bands, choose_mask_bands
+from crackgis.raster.bands import ImageBands, MaskBands, choose_bands
 from crackgis.raster.coverage import pictured_boxes, stored_boxes, whole
 from crackgis.raster.fingerprint import digest
 from crackgis.raster.grid import mapped_boxes
-from crackgis.raster.levels import image_bands, mask_bands
+from crackgis.raster.levels import image_bands
+from crackgis.raster.mask_levels import mask_bands
 from crackgis.raster.mosaic import Member, Mosaic
 from crackgis.raster.placement import Placement, place
 from crackgis.raster.source import Source, describe
@@ -52,12 +53,19 @@ def open_imagery(
 def open_mask(
     paths: Paths,
     *,
+    bidx: int | None = None,
+    threshold: float | None = None,
+    invert: bool = False,
     crs: Any = None,
     gsd_mm: float | None = None,
     aoi: StrPath | None = None,
     bounds: Sequence[float] | None = None,
 ) -> Mosaic:
-    """A crack mask: zero is background, any other integer is crack, and floats are probabilities."""
+    """A crack mask, of labels or of probabilities.
+
+    `bidx` names the cracks' band and `threshold` the least value that is crack. With `invert`, the values
+    below it are.
+    """
     sources = _describe_all(paths)
     placement = place(sources, crs, gsd_mm)
     tiffs = [Tiff.open(source) for source in sources]
@@ -66,7 +74,7 @@ def open_mask(
         for source, tiff in zip(sources, tiffs, strict=True)
     ]
     _check_not_empty(sources, stored)
-    bands = mask_bands([choose_mask_bands(source) for source in sources], stored)
+    bands = mask_bands(sources, stored, bidx, threshold, invert)
     return _mosaic(bands, tiffs, stored, placement, aoi, bounds)
 
 
@@ -103,6 +111,9 @@ def _mosaic(
 
     fingerprint = digest(
         (placement.ground.crs.to_wkt(), placement.transform[:6], area and area.wkb_hex),
-        [(type(file).__name__, file.indexes, file.source.fingerprint) for file in bands],
+        [
+            (file.tone if isinstance(file, ImageBands) else file.rule, file.indexes, file.source.fingerprint)
+            for file in bands
+        ],
     )
     return Mosaic(members, placement, covered, area, fingerprint)

@@ -46,9 +46,14 @@ def place(sources: Sequence[Source], crs: Any, gsd_mm: float | None) -> Placemen
     extent = Box(*boxes[:, :2].min(axis=0).tolist(), *boxes[:, 2:].max(axis=0).tolist())
     lattice @= Affine.translation(extent.left, extent.top)
     height, width = extent.shape
-    ground = Ground(crs, lattice @ (width / 2, height / 2))
-
-    across, down = _pixel_mm(ground, lattice)
+    with np.errstate(all="ignore"):  # a wrong CRS gives infinities
+        ground = Ground(crs, lattice @ (width / 2, height / 2))
+        across, down = _pixel_mm(ground, lattice)
+    if not math.isfinite(across + down):
+        raise CrackgisError(
+            f"The coordinates of {sources[0].path} are not on the Earth in {crs.name}; "
+            "give the right coordinate system with --crs"
+        )
     for source, transform in zip(sources, transforms, strict=True):
         coarser = math.sqrt(abs(transform.determinant / lattice.determinant))
         _check_pixel_size(source, (across * coarser, down * coarser), gsd_mm)

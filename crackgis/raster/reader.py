@@ -8,7 +8,7 @@ import numpy as np
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
-from crackgis.raster.bands import Bands, ImageBands, MaskBands
+from crackgis.raster.bands import Bands, ImageBands, MaskBands, both
 from crackgis.raster.chunks import Chunk, ChunkCache, Spool
 from crackgis.raster.collar import BLACK, CLEAN, WHITE, Collar, is_white
 from crackgis.raster.files import Handles
@@ -41,12 +41,6 @@ def _opaque(alpha: np.ndarray) -> np.ndarray:
     sample = alpha[::4, ::4]
     midtones = np.count_nonzero((sample > full / 32) & (sample < full * 7 / 8))
     return alpha > (0 if midtones > np.count_nonzero(sample) / 2 else alpha.dtype.type(full / 2))
-
-
-def both(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
-    """The pixels valid in two masks, where None means all."""
-    valid = second if first is None else first if second is None else first & second
-    return None if valid is None or valid.all() else valid
 
 
 class FileReader:
@@ -150,5 +144,5 @@ class FileReader:
             return Spool(self._converted(*read_values(dataset, self._bands, rows)) for rows in slices)
 
     def _converted(self, values: np.ndarray, valid: np.ndarray | None) -> Chunk:
-        pixels, usable = self._bands.to_bytes(values)
-        return Chunk(pixels, both(valid, usable))
+        pixels, usable = self._bands.to_bytes(values, valid)
+        return Chunk(pixels, both(usable, None))

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -36,15 +37,18 @@ class Source:
     dtype: np.dtype
     bits: int | None  # when fewer than the type holds are declared
     colours: tuple[ColorInterp, ...]
+    names: tuple[str, ...]  # the bands' descriptions, in lower case
+    is_ink: bool  # higher values are darker
     palette: np.ndarray | None  # RGBA rows
     nodata: float | None
     scale: float  # what the first band declares that a stored 1 is worth
+    offset: float
     has_mask: bool
     lossy: bool
     rings: bool  # JPEG, which is never lossless
     tile: tuple[int, int] | None  # rows and columns; None when whole rows must be decoded
     streamed: bool  # can only be decoded from the top
-    date: datetime.date | None
+    dates: dict[Path, tuple[datetime.date, ...]]  # its own tags, or else those of a VRT's members
     fingerprint: str
 
 
@@ -66,6 +70,8 @@ def describe(path: Path) -> Source:
         else:
             striped = streamed or (columns == dataset.width and rows != columns)
         compression = dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", dataset.driver)
+        white_is_zero = dataset.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES"
+        dates = {path: own} if (own := _acquisition_dates(dataset)) else {}
         bits = dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS")
         return Source(
             path=path.absolute(),  # a copy may be read from another working directory
@@ -79,15 +85,18 @@ def describe(path: Path) -> Source:
             dtype=np.dtype(dataset.dtypes[0]),
             bits=int(bits) if bits else None,
             colours=dataset.colorinterp,
+            names=tuple((name or "").strip().lower() for name in dataset.descriptions),
+            is_ink=white_is_zero or ColorInterp.cyan in dataset.colorinterp,
             palette=_palette(dataset),
             nodata=dataset.nodata,
             scale=dataset.scales[0],
+            offset=dataset.offsets[0],
             has_mask=dataset.mask_flag_enums[0] == [MaskFlags.per_dataset],
             lossy=inner.lossy if inner else bool(re.search("JPEG|JP2|WEBP|JXL", compression)),
             rings=inner.rings if inner else compression.endswith("JPEG"),
             tile=None if striped else (rows, columns),
             streamed=streamed,
-            date=_acquisition_date(dataset) or (inner.date if inner else None),
+            dates=dates or {file: tags for member in members for file, tags in member.dates.items()},
             fingerprint=digest(
                 dataset_fingerprint(dataset),
                 [member.fingerprint for member in members],
@@ -145,16 +154,15 @@ def _palette(dataset: DatasetReader) -> np.ndarray | None:
     return palette
 
 
-def _acquisition_date(dataset: DatasetReader) -> datetime.date | None:
+def _acquisition_dates(dataset: DatasetReader) -> tuple[datetime.date, ...]:
     tags = dataset.tags() | dataset.tags(ns="EXIF") | dataset.tags(ns="IMAGERY")
     tags = {name.upper().replace("_", ""): value for name, value in tags.items()}
     stamps = [tags.get(name, "") for name in _DATE_TAGS]
     # TIFF's own date is when the file was saved, except that OpenDroneMap puts the mean capture time there.
     if tags.get("TIFFTAGSOFTWARE", "").startswith("ODM "):
         stamps.append(tags.get("TIFFTAGDATETIME", ""))
+    dates = []
     for stamp in stamps:
-        try:
-            return datetime.date.fromisoformat(re.sub("[-:/]", "", stamp)[:8])
-        except ValueError:
-            continue
-    return None
+        with suppress(ValueError):
+            dates.append(datetime.date.fromisoformat(re.sub("[-:/]", "", stamp)[:8]))
+    return tuple(dates)

@@ -113,7 +113,7 @@ MASKS = {
     "0 and 1": (CRACKS.astype(np.uint8), {}),
     "0 and 255": (CRACKS * np.uint8(255), {}),
     "one bit": (CRACKS.astype(np.uint8), {"nbits": 1}),
-    "classes": (CRACKS * np.arange(256, 676, dtype=np.int32), {}),
+    "classes": (CRACKS * (np.arange(420, dtype=np.int32) // 30 + 256), {}),
     "nodata 0": (CRACKS.astype(np.uint8), {"nodata": 0}),
     "palette": (CRACKS.astype(np.uint8), {"palette": {0: (255, 255, 255), 1: (0, 0, 0)}}),
     "painted green": (CRACKS[..., None] * np.uint8([0, 200, 0]), {}),

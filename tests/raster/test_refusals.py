@@ -34,8 +34,8 @@ def test_a_path_that_is_not_a_raster(tmp_path, refusal):
     (tmp_path / "notes.tif").write_text("not an image")
     (tmp_path / "empty.tif").touch()
     assert "gone.tif does not exist" in refusal(tmp_path / "gone.tif")
-    assert "notes.tif is corrupt or not a raster" in refusal(tmp_path / "notes.tif")
-    assert "empty.tif is corrupt or not a raster" in refusal(tmp_path / "empty.tif")
+    assert "notes.tif is not in a raster format" in refusal(tmp_path / "notes.tif")
+    assert "empty.tif is empty" in refusal(tmp_path / "empty.tif")
     assert f"{tmp_path} cannot be read" in refusal(tmp_path)
 
 
