@@ -25,6 +25,7 @@ from crackgis.raster import Ground
 from crackgis.seal import seal
 from crackgis.survey import Survey
 from crackgis.survey.geopackage import Layer, connect, write_layers
+from crackgis.survey.swatches import write_trend_swatches
 
 _STAGE = "Comparing surveys"
 
@@ -39,6 +40,7 @@ def trend(
         tables = _tables(dated, frame, progress)
         write_layers(draft, {layer: _placed(layer, table, frame) for layer, table in tables.items()})
         with connect(draft, write=True) as database:
+            write_trend_swatches(database, (Survey(path) for _, path in dated))
             seal(database)
     progress(_STAGE, 1, 1)
     return Trend(out)

@@ -27,6 +27,7 @@ from crackgis.progress import Progress, silent
 from crackgis.raster import open_imagery, open_mask
 from crackgis.raster.area import transformed
 from crackgis.survey import Run, Survey, write_survey
+from crackgis.survey.locations import located
 from crackgis.survey.run import as_date
 
 logger = logging.getLogger(__name__)
@@ -67,7 +68,7 @@ def process(
             settings: dict[str, Any] = {"bidx": bands, "device": device}
             if not options.get("scheduler"):
                 settings |= {"device": job.predictor().device, "runtime": job.predictor().runtime}
-            run = _run(job, options, loaded.name, loaded.sha256, settings)
+            run = _run(job, out, options, loaded.name, loaded.sha256, settings)
             return _survey(job, run, Path(out), maps, options)
 
 
@@ -93,7 +94,7 @@ def vectorize(
     }
     with open_mask(paths, **reading, **_placement(options)) as mosaic:
         job = MaskJob(mosaic, mosaic.grid(None))
-        return _survey(job, _run(job, options, None, None, {"mask": reading}), Path(out), None, options)
+        return _survey(job, _run(job, out, options, None, None, {"mask": reading}), Path(out), None, options)
 
 
 def _paths(rasters: StrPath | Sequence[StrPath]) -> list[StrPath]:
@@ -127,13 +128,18 @@ def _check_request(sources: list[StrPath], outputs: list[StrPath], options: Surv
 
 
 def _run(
-    job: Job, options: SurveyOptions, model: str | None, sha256: str | None, settings: dict[str, Any]
+    job: Job,
+    out: StrPath,
+    options: SurveyOptions,
+    model: str | None,
+    sha256: str | None,
+    settings: dict[str, Any],
 ) -> Run:
     paths = [Path(path) for path in job.mosaic.paths]
     placement = _placement(options)
     settings = settings | {
-        "inputs": [str(path.absolute()) for path in paths],
-        "aoi": placement["aoi"] and str(Path(placement["aoi"]).absolute()),
+        **located(paths, Path(out)),
+        "aoi": placement["aoi"] and Path(placement["aoi"]).name,
         "bounds": placement["bounds"],
         "crs": placement["crs"],
         "gsd": placement["gsd_mm"],

@@ -115,7 +115,7 @@ class MaskBands(Bands):
     rule: MaskRule
 
     def levels(self, values: np.ndarray, valid: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """One value a pixel, and which were observed. In a painted mask, any colour but the paper's counts."""
+        """One value a pixel, and which were observed. In a painted mask, any colour counts."""
         source, rule = self.source, self.rule
         levels = reduce(np.minimum if rule.invert else np.maximum, values.transpose(2, 0, 1))
         if levels.dtype.kind == "f" or (source.scale, source.offset) != (1, 0):

@@ -15,6 +15,8 @@ _FULL_SCALES = (1, 255, 1023, 4095, 16383, 65535)
 _MIDDLE_GREY = 0.18  # in linear light
 # A camera exposes pavement to 0.4 of full scale or more. In linear light it is 0.04 to 0.3.
 _DARKEST_PHOTOGRAPH = 1 / 3
+# Values that fill only part of 16 bits are more often a sensor's own, or scaled reflectance.
+_DARKEST_PART_FILLED = 0.45
 # Where a pavement photograph has its darkest and its brightest thousandth.
 _SHADOWS, _HIGHLIGHTS = 0.12, 0.88
 
@@ -64,8 +66,9 @@ def _tone(stored: np.ndarray, file: Bands) -> Tone:
         span = (high - low) / (_HIGHLIGHTS - _SHADOWS)
         return Tone(low - _SHADOWS * span, low + (1 - _SHADOWS) * span)
     white = _full_scale(brightest)
+    least = _DARKEST_PHOTOGRAPH if white in (1, 255, 65535) else _DARKEST_PART_FILLED
     # Bytes that are no longer evenly spaced have had their curve undone.
-    is_linear = median > 0 and not source.is_ink and (was_bytes or median < _DARKEST_PHOTOGRAPH * white)
+    is_linear = median > 0 and not source.is_ink and (was_bytes or median < least * white)
     if is_linear:
         white = max(median / _MIDDLE_GREY, bright)
     return Tone(-offset / scale, (white - offset) / scale, GAMMA if is_linear else 1)
@@ -118,9 +121,7 @@ def _textured(files: Sequence[Bands], stored: Sequence[np.ndarray]) -> list[np.n
         for values, opaque, file in samples:
             observed = opaque & file.declared_valid(values)
             window = np.where(observed[..., None], values, np.nan)
-            repeats = (window == np.hstack([window[:, :1], window[:, :-1]])).all(axis=2)
-            runs = cv2.morphologyEx(repeats.view(np.uint8), cv2.MORPH_OPEN, _FLAT_RUN)
-            blank = cv2.dilate(runs, _FLAT_RUN) > 0
+            blank = _in_runs(window) | _in_runs(window.swapaxes(0, 1)).T
             if (observed & ~blank).any():
                 textured.append(np.where(blank[..., None], np.nan, window.astype(float)))
             elif observed.any() and len(flat) < _WINDOWS and values[observed].any():
@@ -128,3 +129,9 @@ def _textured(files: Sequence[Bands], stored: Sequence[np.ndarray]) -> list[np.n
         if len(textured) >= _WINDOWS:
             break
     return textured or flat
+
+
+def _in_runs(window: np.ndarray) -> np.ndarray:
+    repeats = (window == np.hstack([window[:, :1], window[:, :-1]])).all(axis=2)
+    runs = cv2.morphologyEx(repeats.astype(np.uint8, order="C"), cv2.MORPH_OPEN, _FLAT_RUN)
+    return cv2.dilate(runs, _FLAT_RUN) > 0

@@ -97,11 +97,15 @@ def _settle(file: Bands, sample: _MaskSample, threshold: float | None, invert: b
 
 def _class_band(file: Bands, bands: np.ndarray, is_painted: bool, invert: bool) -> int | None:
     """Which column of the sampled values is the mask. None for a painted one, where any colour counts."""
-    bands = bands[file.declared_valid(bands[None])[0] & bands.any(axis=1)].astype(float)
-    if is_painted or not len(bands):
-        return None if is_painted else 0
-    totals = bands.sum(axis=1)
-    are_classes = np.ptp(totals) <= 0.02 * totals.max() and (np.ptp(bands, axis=0) > 0).sum() > 1
+    if is_painted:
+        return None
+    observed = file.declared_valid(bands[None])[0]
+    bands = bands[observed & bands.any(axis=1)].astype(float)
+    if not len(bands):
+        return 0
+    # With a band for the background, nearly every pixel has a class, and its bands add up to the same.
+    totals, varying = bands.sum(axis=1), np.count_nonzero(np.ptp(bands, axis=0))
+    are_classes = len(bands) > observed.sum() / 2 and np.ptp(totals) <= 0.02 * totals.max() and varying > 1
     means = bands.mean(axis=0)
     if are_classes and len(means) == 2 and means.min() < _MOST_CRACK * means.sum():
         return int(means.argmax() if invert else means.argmin())
@@ -211,7 +215,8 @@ def _varies_along_lines(read: list[tuple[np.ndarray, np.ndarray]]) -> bool:
     pairs = unequal = 0
     for levels, _ in read:
         for one, other in ((levels[1:], levels[:-1]), (levels[:, 1:], levels[:, :-1])):
-            inside = (one > 0) & (other > 0) & (np.minimum(one, other) < levels.max())
+            lesser = np.minimum(one, other)
+            inside = (lesser > max(levels.min(), 0)) & (lesser < levels.max())
             pairs += np.count_nonzero(inside)
             unequal += np.count_nonzero(inside & (one != other))
     return unequal > pairs / 4
@@ -236,6 +241,6 @@ def _check_could_be_cracks(mask: MaskBands, sample: _MaskSample, threshold: floa
     if share > _MOST_CRACK:
         fix = "leave out --invert" if mask.rule.invert else "if it is inverted, give --invert"
         raise CrackgisError(
-            f"{path} marks {share:.0%} of the ground as crack, so as it stands it is not a crack mask; {fix}, "
+            f"{path} marks {share:.0%} of the ground as crack, so it is not a crack mask; {fix}, "
             f"or say what is crack with {options}, and declare any nodata"
         )

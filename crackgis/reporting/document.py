@@ -21,6 +21,7 @@ from crackgis.reporting.trend_page import trend_page
 from crackgis.reporting.units import System, Units
 from crackgis.survey import Survey
 from crackgis.survey.imagery import mosaic_of
+from crackgis.survey.locations import candidates
 
 _STAGE = "Drawing the report"
 
@@ -57,7 +58,8 @@ def report(
     rasters = [ortho] if isinstance(ortho, str | os.PathLike) else list(ortho)
     if out.suffix.lower() == ".pdf":
         raise CrackgisError("The report is HTML. Write it as .html, and print that to PDF from a browser.")
-    own = result.run.settings.get("inputs", []) if isinstance(result, Survey) else []
+    found = candidates(result.run.settings, result.path) if isinstance(result, Survey) else []
+    own = [path for paths in found for path in paths]
 
     with replacing(out, overwrite=overwrite, inputs=[result.path, *rasters, *own]) as draft:
         progress(_STAGE, 0, 1)
@@ -78,7 +80,9 @@ def report(
     if isinstance(result, Trend) and not rasters:
         notes.append("For photographs of the changes, pass --ortho for each survey, in date order.")
     elif page.get("crops") and not photographs:
-        notes.append("There are no photographs, because the orthomosaic was not found. Pass --ortho.")
+        notes.append(
+            "There are no photographs, because the survey's orthomosaic was not found. Pass --ortho."
+        )
     return Report(str(out), out.stat().st_size, photographs, notes)
 
 

@@ -1,5 +1,7 @@
 """What a survey's report shows."""
 
+import datetime
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -7,6 +9,8 @@ import pandas as pd
 import shapely
 
 from crackgis.condition.standards import D5340, D6433, LTPP
+from crackgis.errors import CrackgisError
+from crackgis.pipeline.dates import flight_date
 from crackgis.reporting import charts
 from crackgis.reporting.atlas import Shading, Site, atlas, equal_classes
 from crackgis.reporting.crops import SHORTEST_M, Crop, photograph, widest
@@ -62,6 +66,7 @@ def survey_page(survey: Survey, units: Units, imagery: Imagery | None) -> dict[s
         "photographs": [photograph(crop, imagery, site.observed, units) for crop in crops] if imagery else [],
         "shortest_crop_m": SHORTEST_M,
         "imagery": imagery and imagery.mosaic,
+        "photographed": imagery and (survey.run.date if survey.run.model else _tagged_date(imagery)),
     }
 
 
@@ -147,3 +152,10 @@ def _described(survey: Survey, crop: Crop, sections: pd.DataFrame) -> dict[str, 
         "section_id": next(iter(sections["section_id"][sections.intersects(at)]), None),
         "position": f"{at.x:.{decimals}f}, {at.y:.{decimals}f}",
     }
+
+
+def _tagged_date(imagery: Imagery) -> datetime.date | None:
+    """A mask's survey may be shown on any flight, or on several."""
+    with suppress(CrackgisError):
+        return flight_date(imagery.mosaic)
+    return None

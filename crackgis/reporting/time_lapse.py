@@ -18,7 +18,9 @@ from crackgis.raster.area import transformed
 from crackgis.reporting.crops import photograph, spread
 from crackgis.reporting.imagery import Imagery
 from crackgis.reporting.units import Units
+from crackgis.survey.geopackage import connect
 from crackgis.survey.imagery import covers
+from crackgis.survey.swatches import differs, read_trend_swatches
 
 _MOST_DATES, _MOST_PLACES = 3, 4
 
@@ -49,7 +51,10 @@ def time_lapses(trend: Trend, ground: Ground, ortho: Sequence[StrPath], units: U
             error = _uncorrected(trend, survey, ground)
             pictured[survey.date] = Imagery(mosaic, ground, error)
             wanted = gpd.GeoSeries([ground.unproject(transformed(observed, error))], crs=ground.crs)
-            is_anothers = Path(survey.ortho).name in set(surveys["source"]) - {survey.source}
+            with connect(trend.path) as database:
+                swatches = read_trend_swatches(database, survey.date)
+            has_anothers_name = Path(survey.ortho).name in set(surveys["source"]) - {survey.source}
+            is_anothers = differs(mosaic, swatches) if swatches else has_anothers_name
             if is_anothers or not covers(mosaic, wanted):
                 raise CrackgisError(
                     f"{survey.ortho} is not the raster of {survey.date}. Give each --ortho in date order."

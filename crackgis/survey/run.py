@@ -20,7 +20,7 @@ class Run:
     date: datetime.date | None
     gsd_mm: float
     source: str
-    """The input's file name. The full paths are `settings["inputs"]`."""
+    """The input's file name. `survey.locations` finds the files again."""
     model: str | None
     """None for a survey made from a mask."""
     model_sha256: str | None

@@ -66,7 +66,7 @@ class _Branches:
 
 def read_review(path: StrPath, gsd_range_mm: tuple[float, float], ortho: Sequence[StrPath] = ()) -> Review:
     """The decisions in a survey, with one place in four of each kind kept back for scoring."""
-    with _up_to_date(Survey(path)) as survey, mosaic_of(survey, ortho) as mosaic:
+    with _up_to_date(Survey(path)) as survey, mosaic_of(Survey(path), ortho) as mosaic:
         if mosaic is None or mosaic.crs != survey.footprint.crs:
             raise CrackgisError(f"The orthomosaic of {path} cannot be found. Name it with --ortho.")
         grid = mosaic.grid(gsd_range_mm)

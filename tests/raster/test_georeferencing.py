@@ -10,6 +10,7 @@ from affine import Affine
 from hypothesis import given
 from hypothesis import strategies as st
 
+from crackgis.pipeline.dates import flight_date
 from crackgis.raster import Block, open_imagery, open_mask
 from tests.raster.rasters import (
     PLACES,
@@ -154,4 +155,4 @@ def test_bounds_cut_a_mask(tmp_path):
     ],
 )
 def test_the_date_is_the_flights_and_never_the_files(tmp_path, tags, date):
-    assert open_imagery(write(tmp_path / "a.tif", SCENE, tags=tags)).date == date
+    assert flight_date(open_imagery(write(tmp_path / "a.tif", SCENE, tags=tags))) == date

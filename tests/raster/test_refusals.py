@@ -1,10 +1,14 @@
 """Each bad input gets one line that names its cause, and nothing else reaches stderr."""
 
+import re
+
 import geopandas
 import numpy as np
 import pytest
 import rasterio
 import shapely
+import tifffile
+from affine import Affine
 
 from crackgis import CrackgisError
 from crackgis.raster import open_imagery, open_mask, reader
@@ -151,3 +155,31 @@ def test_a_wide_stream_cut_short_is_not_taken_for_a_full_disk(tmp_path, refusal)
             reader, "_SMALL_STREAM_PIXELS", 0
         )  # as for a large one, whose end is not looked at first
         assert "a.png is truncated" in refusal(path, crs=CRS)
+
+
+@pytest.mark.parametrize(("name", "driver"), [("a.nc", "netCDF"), ("a.ntf", "NITF"), ("a.tif", "PCIDSK")])
+def test_a_sound_raster_in_another_format_is_not_called_corrupt(tmp_path, refusal, name, driver):
+    message = refusal(write(tmp_path / name, SCENE, driver=driver))
+    assert "not in a raster format that crackgis reads" in message and "corrupt" not in message
+
+
+def test_nor_is_an_unknown_compression(tmp_path, refusal):
+    with tifffile.TiffFile(write(tmp_path / "a.tif", SCENE), mode="r+") as file:
+        file.pages.first.tags["Compression"].overwrite(34712)  # JPEG 2000, which GDAL has no TIFF codec for
+    assert "uses a compression" in refusal(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize(
+    ("crs", "transform"),
+    [
+        ("EPSG:4326", Affine(1, 0, 10, 0, -1, 60)),
+        ("EPSG:4326", Affine(0.003, 0, 10, 0, -0.003, 90)),
+        ("EPSG:4326", Affine(1e-8, 0, 10, 0, -1e-8, 90)),
+        (CRS, Affine(1e5, 0, 0, 0, -1e5, 5e6)),
+        (CRS, Affine(0.003, 0, 1e30, 0, -0.003, 1e30)),
+        (CRS, Affine(1e200, 0, 0, 0, -1e200, 0)),
+    ],
+)
+def test_coordinates_that_do_not_suit_their_crs(tmp_path, refusal, crs, transform):
+    message = refusal(write(tmp_path / "a.tif", SCENE[:40, :40], crs=crs, transform=transform))
+    assert "--crs" in message and not re.search(r"\b(nan|inf)\b", message)

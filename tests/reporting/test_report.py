@@ -26,11 +26,12 @@ def reported(source, folder, **options):
 
 
 def with_inputs(survey, folder, *inputs):
-    """A copy of the survey that was made from these rasters."""
+    """A copy of the survey that was made from these rasters, with whole paths as in format 1."""
     copy = shutil.copy(survey, folder)
     with closing(sqlite3.connect(copy)) as database, database:
         paths = json.dumps([str(path) for path in inputs])
         database.execute("UPDATE survey SET settings = json_set(settings, '$.inputs', json(?))", [paths])
+        database.execute("UPDATE survey SET settings = json_remove(settings, '$.input_folders')")
     return copy
 
 

@@ -24,6 +24,7 @@ from crackgis.progress import Progress, silent
 from crackgis.seal import break_seal, objection, seal
 from crackgis.survey import Survey, SurveyLayers, schema
 from crackgis.survey.geopackage import Layer
+from crackgis.survey.locations import without_paths
 from crackgis.survey.pending import mark_applied
 from crackgis.survey.run import as_date
 
@@ -41,7 +42,7 @@ def update(
     if unknown := options.keys() - LayoutOptions.__annotations__.keys():
         raise TypeError(f"Unknown options: {', '.join(sorted(unknown))}")
     survey = Survey(path, date=as_date(date))
-    run = survey.run
+    run = replace(survey.run, settings=without_paths(survey.run.settings, survey.path))
     footprint, crs, plane = (
         shapely.force_2d(survey.footprint.union_all()),
         survey.footprint.crs,
@@ -125,6 +126,7 @@ def _write(
             file.replace(layer, _from_one(with_own_columns(file, layer, table, plane)), crs_id)
     if len(edits) or file.has(schema.EDITS):
         file.replace(schema.EDITS, _from_one(edits), crs_id, own)
+    file.database.execute("PRAGMA secure_delete = ON")  # or format 1's paths would stay in free pages
     file.database.execute(
         "UPDATE survey SET date = coalesce(:date, date), settings = :settings", layers.run.as_row()
     )

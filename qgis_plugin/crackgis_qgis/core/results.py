@@ -17,6 +17,7 @@ from .child import Watcher
 from .errors import Cancelled, PluginError
 from .inputs import file_of
 from .locations import is_writable
+from .sources import source_paths
 
 SURVEY, TREND = "survey", "trend"
 
@@ -164,7 +165,7 @@ class Result:
         return query(self.path, "SELECT * FROM survey")[0]
 
     def _sources(self) -> list[Path]:
-        return [Path(name).resolve() for name in json.loads(self.run()["settings"]).get("inputs", [])]
+        return source_paths(json.loads(self.run()["settings"]), self.path)
 
     def _rasters(self) -> list[Path]:
         """A survey's sources that can be found. One that has moved is known in the project by its name."""
