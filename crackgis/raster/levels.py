@@ -133,5 +133,5 @@ def _textured(files: Sequence[Bands], stored: Sequence[np.ndarray]) -> list[np.n
 
 def _in_runs(window: np.ndarray) -> np.ndarray:
     repeats = (window == np.hstack([window[:, :1], window[:, :-1]])).all(axis=2)
-    runs = cv2.morphologyEx(repeats.astype(np.uint8, order="C"), cv2.MORPH_OPEN, _FLAT_RUN)
+    runs = cv2.morphologyEx(repeats.astype(np.uint8, order="C"), cv2.MORPH_OPEN, _FLAT_RUN, borderValue=0)
     return cv2.dilate(runs, _FLAT_RUN) > 0

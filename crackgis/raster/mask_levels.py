@@ -14,7 +14,7 @@ from crackgis.raster.sampling import Sample, sample_rounds
 from crackgis.raster.source import Source
 
 _SIDE, _WINDOWS, _THINNING = 256, 16, 8
-_MOST_CRACK = 0.4  # share of the ground; the densest alligator cracking is well under it
+_MOST_CRACK, _MOST_NET = 0.4, 0.8  # shares of the ground; only a net of thick strokes passes the first
 _MOST_BACKGROUND = 0.15  # the median probability
 _AREA = np.ones((33, 33), np.uint8)  # what holds this square is an area, not a line
 _FEWEST_LINE_PIXELS = 50
@@ -238,9 +238,17 @@ def _check_could_be_cracks(mask: MaskBands, sample: _MaskSample, threshold: floa
             f"{path} has no clear background, so it is imagery or an elevation model, not a crack mask; use "
             f"`crackgis process` for imagery, or say what is crack with {options}"
         )
-    if share > _MOST_CRACK:
+    if share > _MOST_NET or (share > _MOST_CRACK and not _is_net(mask, sample)):
         fix = "leave out --invert" if mask.rule.invert else "if it is inverted, give --invert"
         raise CrackgisError(
             f"{path} marks {share:.0%} of the ground as crack, so it is not a crack mask; {fix}, "
             f"or say what is crack with {options}, and declare any nodata"
         )
+
+
+def _is_net(mask: MaskBands, sample: _MaskSample) -> bool:
+    """Whether the crack is lines: neither areas nor speckle."""
+    cracks = [mask.to_bytes(each.values, each.opaque)[0] >= 128 for each in sample.varied]
+    lines, areas = _lines_and_areas(cracks)
+    edges = sum(np.count_nonzero(crack[:, 1:] != crack[:, :-1]) for crack in cracks)
+    return lines and not areas and edges < sum(crack.size for crack in cracks) / 4

@@ -25,6 +25,7 @@ def sample_rounds(
     files: Sequence[Bands], stored: Sequence[np.ndarray], side: int
 ) -> Iterator[Iterator[Sample]]:
     """Windows of about `side` from all over the stored boxes, in rounds, for a caller that stops early."""
+    stored = [_stacked(some) for some in stored]
     boxes = np.vstack(stored)
     owners = np.repeat(np.arange(len(files)), [len(some) for some in stored])
     # Whole rows are dear, so a striped file gives fewer and longer ones.
@@ -47,3 +48,12 @@ def sample_rounds(
                 yield Sample(values, np.ones(values.shape[:2], bool) if opaque is None else opaque, file)
 
     return (read(picks) for picks in np.split(drawn, _ROUNDS[:-1]) if len(picks))
+
+
+def _stacked(boxes: np.ndarray) -> np.ndarray:
+    """Boxes that continue each other downwards, as a file's strips do, joined into one."""
+    if not len(boxes):
+        return boxes
+    boxes = boxes[np.lexsort((boxes[:, 0], boxes[:, 3], boxes[:, 1]))]
+    breaks = (boxes[1:, [0, 1, 3]] != boxes[:-1, [2, 1, 3]]).any(axis=1)
+    return np.hstack([boxes[np.append(True, breaks), :2], boxes[np.append(breaks, True), 2:]])

@@ -135,10 +135,11 @@ def test_an_aoi_limits_what_is_valid_but_not_what_is_seen(tmp_path):
 
 def test_bounds_cut_a_mask(tmp_path):
     x, y = ORIGIN
-    path = write(tmp_path / "a.tif", np.ones((HEIGHT, WIDTH), np.uint8))
+    stripes = np.indices((HEIGHT, WIDTH))[1] % 10 < 3
+    path = write(tmp_path / "a.tif", stripes.astype(np.uint8))
     found = read_whole(open_mask(path, bounds=(x + 0.3, y - 0.6, x + 99, y + 99)))
     assert found.footprint.bounds == pytest.approx((x + 0.3, y - 0.6, x + 1.26, y), abs=1e-6)
-    assert np.array_equal(found.pixels, found.valid * 255)
+    assert np.array_equal(found.pixels, (found.valid & stripes) * 255)
 
 
 @pytest.mark.parametrize(

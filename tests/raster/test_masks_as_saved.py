@@ -115,6 +115,7 @@ def test_a_band_is_known_by_its_name(tmp_path):
         (pavement()[..., 1], {}, {}, "not a crack mask"),
         (pavement() / np.float32(255), {}, {}, "crackgis process"),
         ((pavement() / np.float32(255)) ** 2.2 / 5, {}, {}, "crackgis process"),
+        (whole(np.random.default_rng(0).random((300, 420))), {}, {}, "not a crack mask"),
         (CRACKS, {}, {"invert": True}, "leave out --invert"),
         (CRACKS, {}, {"bidx": 2}, "1 band"),
         (CRACKS, {}, {"threshold": np.nan}, "not a number"),

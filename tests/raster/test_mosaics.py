@@ -89,7 +89,9 @@ def test_whole_rows_are_decoded_once_and_in_order(tmp_path, monkeypatch, name, w
 
 
 def test_a_wide_striped_mask_keeps_its_nodata(tmp_path):
-    values = np.random.default_rng(0).choice(np.uint8([0, 1, 255]), (2, 541)).repeat(130, 0).repeat(37, 1)
+    values = (
+        np.random.default_rng(0).choice(np.uint8([0, 0, 0, 1, 255]), (2, 541)).repeat(130, 0).repeat(37, 1)
+    )
     found = read_whole(open_mask(write(tmp_path / "a.tif", values, nodata=255)), size=1001, halo=3)
     assert np.array_equal(found.pixels, (values == 1) * 255)
     assert np.array_equal(found.valid, values != 255)
