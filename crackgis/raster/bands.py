@@ -140,9 +140,9 @@ class MaskBands(Bands):
             return observed * np.uint8(255), np.ones_like(observed)
         if rule.span:
             low, high = rule.span
-            sides = np.float32([max(threshold - low, 1e-6), max(high - threshold, 1e-6)])
+            sides = np.array([threshold - low, high - threshold], np.float32).clip(1e-6)
             beyond = levels.clip(np.float32(low), np.float32(high)) - threshold
-            shares = beyond / np.where(beyond < 0, *sides)
+            shares = beyond / np.where(beyond < 0, sides[0], sides[1])
             probability = (shares.clip(-1, 1) * 127.5 + 128).astype(np.uint8)
         else:
             probability = (levels >= threshold) * np.uint8(255)

@@ -28,7 +28,7 @@ def image_bands(files: Sequence[Bands], stored: Sequence[np.ndarray], *, vouched
         if file.source.dtype != np.uint8 and file.source.palette is None:
             source = file.source
             alike.setdefault((source.dtype, source.scale, source.offset, source.is_ink), []).append(index)
-    tones = {}
+    tones: dict[int, Tone] = {}
     for indexes in alike.values():
         first = files[indexes[0]]
         windows = _textured([files[index] for index in indexes], [stored[index] for index in indexes])

@@ -36,7 +36,7 @@ def mask_bands(
     for index, (source, file) in enumerate(zip(sources, files, strict=True)):
         kind = source.dtype, source.scale, source.offset, repr(source.nodata), source.rings, file.indexes
         alike.setdefault(kind, []).append(index)
-    settled = {}
+    settled: dict[int, MaskBands] = {}
     for indexes in alike.values():
         sample = _MaskSample([files[index] for index in indexes], [stored[index] for index in indexes])
         mask = _settle(files[indexes[0]], sample, threshold, invert)
@@ -162,8 +162,8 @@ def _lines_and_areas(windows: Sequence[np.ndarray]) -> tuple[bool, bool]:
         # An area may lie mostly beyond the window.
         padded = np.pad(flags, side, constant_values=True).view(np.uint8)
         wide = cv2.morphologyEx(padded, cv2.MORPH_OPEN, _AREA)[side:-side, side:-side]
-        in_lines += np.count_nonzero(flags & (cv2.dilate(wide, _AREA) == 0))
-        in_areas += np.count_nonzero(wide)
+        in_lines += int(np.count_nonzero(flags & (cv2.dilate(wide, _AREA) == 0)))
+        in_areas += int(np.count_nonzero(wide))
     return in_lines >= _FEWEST_LINE_PIXELS, in_areas > in_lines / 2
 
 
@@ -217,8 +217,8 @@ def _varies_along_lines(read: list[tuple[np.ndarray, np.ndarray]]) -> bool:
         for one, other in ((levels[1:], levels[:-1]), (levels[:, 1:], levels[:, :-1])):
             lesser = np.minimum(one, other)
             inside = (lesser > max(levels.min(), 0)) & (lesser < levels.max())
-            pairs += np.count_nonzero(inside)
-            unequal += np.count_nonzero(inside & (one != other))
+            pairs += int(np.count_nonzero(inside))
+            unequal += int(np.count_nonzero(inside & (one != other)))
     return unequal > pairs / 4
 
 
@@ -251,4 +251,4 @@ def _is_net(mask: MaskBands, sample: _MaskSample) -> bool:
     cracks = [mask.to_bytes(each.values, each.opaque)[0] >= 128 for each in sample.varied]
     lines, areas = _lines_and_areas(cracks)
     edges = sum(np.count_nonzero(crack[:, 1:] != crack[:, :-1]) for crack in cracks)
-    return lines and not areas and edges < sum(crack.size for crack in cracks) / 4
+    return lines and not areas and int(edges) < sum(crack.size for crack in cracks) / 4

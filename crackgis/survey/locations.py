@@ -31,7 +31,7 @@ def without_paths(settings: Mapping[str, Any], survey: Path) -> dict[str, Any]:
         return dict(settings)
     stored = [_as_stored(name) for name in settings["inputs"]]
     found = candidates(settings, survey)
-    inputs = [(existing or [path])[0] for path, existing in zip(stored, found, strict=True)]
+    inputs = [existing[0] if existing else path for path, existing in zip(stored, found, strict=True)]
     aoi = settings.get("aoi") and _as_stored(settings["aoi"]).name
     return {**settings, **located(inputs, survey), "aoi": aoi}
 

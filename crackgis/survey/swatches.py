@@ -66,7 +66,7 @@ def differs(mosaic: Mosaic, swatches: Iterable[Swatch]) -> bool:
 def _levels_apart(mosaic: Mosaic, swatch: Swatch) -> float | None:
     rows, columns = swatch.green.shape
     height, width = rows * APPEARANCE_CELL_PX, columns * APPEARANCE_CELL_PX
-    x, y = swatch.transform @ (np.array([0, columns, 0]), np.array([0, 0, rows]))
+    x, y = np.transpose([swatch.transform @ corner for corner in [(0, 0), (columns, 0), (0, rows)]])
     if swatch.crs != mosaic.crs and swatch.crs.geodetic_crs and mosaic.crs.geodetic_crs:
         x, y = pyproj.Transformer.from_crs(swatch.crs, mosaic.crs, always_xy=True).transform(x, y)
     metres = mosaic.ground.to_metres(np.column_stack([x, y]))
