@@ -12,6 +12,7 @@ import shapely
 import crackgis
 from crackgis.models import load_model
 from crackgis.raster.area import transformed
+from crackgis.survey.evidence import encode_appearance
 from crackgis.training.reviewed import read_review
 from crackgis.training.samples import BACKGROUND, CRACK
 from tests.scenes import CRS, SAMPLES, drawn, grid, write_raster
@@ -50,8 +51,10 @@ def missed(tmp_path_factory):
     raster = write_raster(folder / "road.tif", np.dstack([grey.astype(np.uint8)] * 3))
     path = crackgis.process(raster, folder / "road.gpkg").path
     grey -= 100 * cv2.GaussianBlur(drawn(CRACKS, SHAPE).astype(float), (0, 0), 0.7)
-    write_raster(raster, np.dstack([grey.astype(np.uint8)] * 3))
+    cracked = np.dstack([grey.astype(np.uint8)] * 3)
+    write_raster(raster, cracked)
     with closing(sqlite3.connect(path)) as database, database:
+        database.execute("UPDATE evidence SET appearance = ?", [encode_appearance(cracked)])
         database.execute("DELETE FROM review")
         assert not database.execute("SELECT * FROM branches").fetchall()
     return path
@@ -108,7 +111,7 @@ def test_too_little_review_is_refused(cli, survey, tmp_path):
 def test_a_moved_orthomosaic_can_be_named(survey, missed, tmp_path):
     add(survey, "branches", CLICKED)
     with closing(sqlite3.connect(survey)) as database, database:
-        database.execute("UPDATE survey SET settings = json_set(settings, '$.inputs[0]', 'gone/road.tif')")
+        database.execute("UPDATE survey SET settings = json_set(settings, '$.inputs[0]', 'gone.tif')")
     with pytest.raises(crackgis.CrackgisError, match="--ortho"):
         read_review(survey, GSD_RANGE)
     assert read_review(survey, GSD_RANGE, [missed.with_name("road.tif")]).training_places == 3
