@@ -19,7 +19,7 @@ from baselines import SIDE_PX, PSPNet, UNet, as_onnx
 from mosaics import write_road
 from timing import hardware, timed_command
 
-from crackgis.models import load_model
+from crackgis.models import load_model, start_predictor
 from crackgis.pipeline.workers import default_workers
 
 ROUNDS = 3
@@ -53,7 +53,7 @@ def baseline_rate(graph: bytes) -> float:
 
 def own_forward_rate() -> float:
     model = load_model("fast")
-    side, predictor = model.spec.tile, model.predictor("cpu")
+    side, predictor = model.spec.tile, start_predictor(model, "cpu")
     image = np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8)
     return megapixels_a_second(lambda: predictor(image), side, default_workers())
 

@@ -64,6 +64,9 @@ def _take_settings(arguments: dict[str, Any], defaults: TrainingSettings) -> Tra
     help="Switch off a part of geofm, or pctc's pre-conv. May be repeated.",
 )
 @click.option(
+    "--output", "outputs", multiple=True, metavar="CLASS", help="Also map this class from a classes.json."
+)
+@click.option(
     "--start", metavar="MODEL", help="Go on training this model, or make fast a new geofm's detail path."
 )
 @click.option("--teacher", metavar="MODEL", help="Learn from this model's predictions as well as the labels.")

@@ -60,7 +60,7 @@ def process(**arguments: Any) -> Result:
 
     Several files are one mosaic. If a run stops, the same command carries on where it was.
     """
-    from crackgis.models.model import warm_up
+    from crackgis.models.runtimes import warm_up
 
     warm_up(arguments["model"], arguments["device"])
     return crackgis.process(**arguments).summary()

@@ -1,7 +1,6 @@
 """A model is one safetensors file: its spec, its trained tensors and, for `fast`, its ONNX graphs."""
 
 import hashlib
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,8 +9,6 @@ import safetensors
 import safetensors.numpy
 
 from crackgis.errors import CrackgisError
-from crackgis.models.devices import is_surely_cpu, require_torch, resolve_device, suits_openvino
-from crackgis.models.prediction import Predictor
 from crackgis.models.spec import ModelSpec
 from crackgis.outputs import StrPath
 
@@ -28,27 +25,6 @@ class Model:
     sha256: str
     spec: ModelSpec
 
-    def predictor(self, device: str = "auto") -> Predictor:
-        """Start the model on `auto`, `cpu`, `cuda` or `cuda:N`.
-
-        `onnx-cpu` is the CPU without 8-bit arithmetic, and `torch-cpu` is CUDA's code on the CPU.
-        """
-        device = resolve_device(device)
-        if device in ("cpu", "onnx-cpu") and self.spec.arch == "fast":
-            from crackgis.models.onnx_runtime import OnnxPredictor
-            from crackgis.models.openvino_runtime import OpenVinoPredictor
-
-            if device == "cpu" and suits_openvino() and (graph := self._graph(QUANTISED_GRAPH_KEY)):
-                return OpenVinoPredictor(graph, self.spec, self.path)
-            return OnnxPredictor(self._graph(GRAPH_KEY), self.path)
-
-        require_torch(f"The {self.spec.arch} model on {device}")
-        from crackgis.models.networks import load_network
-        from crackgis.models.torch_runtime import BatchingPredictor, torch_devices
-
-        devices = torch_devices(device)
-        return BatchingPredictor(load_network(self), self.spec, devices)
-
     def tensors(self) -> dict[str, np.ndarray]:
         """The file's tensors, so long as it is still the file that `sha256` names."""
         try:
@@ -59,7 +35,7 @@ class Model:
         except (OSError, safetensors.SafetensorError, KeyError) as error:
             raise unusable(self.path, error) from error
 
-    def _graph(self, key: str) -> bytes:
+    def graph(self, key: str) -> bytes:
         graph = self.tensors().get(key, np.empty(0)).tobytes()
         # An ONNX tensor kept outside the graph names its file under this key, and a runtime would read it.
         # The first byte is ONNX's own, which keeps OpenVINO from trying its other formats.
@@ -87,14 +63,6 @@ def load_model(name_or_path: StrPath) -> Model:
             return Model(name, path, hashlib.file_digest(content, "sha256").hexdigest(), spec)
     except (OSError, safetensors.SafetensorError, TypeError, ValueError) as error:
         raise unusable(path, error) from error
-
-
-def warm_up(name_or_path: StrPath, device: str) -> None:
-    """Start `fast` compiling on another core, for a caller that still has its libraries to import."""
-    with suppress(CrackgisError):  # The caller's own use of the model will say it, in its turn.
-        model = load_model(name_or_path)
-        if model.spec.arch == "fast" and is_surely_cpu(device):
-            model.predictor(device).close()
 
 
 def unusable(path: Path, cause: object) -> CrackgisError:

@@ -1,18 +1,13 @@
-"""The contract that every model meets on every device: an image in, three maps out."""
+"""The contract that every model meets on every device: an image in, its named maps out."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Sequence
+from typing import Protocol
 
 import cv2
 import numpy as np
 
-
-class Maps(NamedTuple):
-    """Probabilities times 255, each a C-contiguous uint8 array of the image's height and width."""
-
-    mask: np.ndarray
-    skeleton: np.ndarray
-    uncertainty: np.ndarray
-    """The probability that the mask is wrong. On a centreline: that the crack is false, or missed."""
+Maps = dict[str, np.ndarray]
+"""Each output's probability times 255: a C-contiguous uint8 array of the image's height and width."""
 
 
 class Predictor(Protocol):
@@ -35,6 +30,9 @@ def padded(image: np.ndarray, multiple: int) -> np.ndarray:
     return cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_REFLECT_101)
 
 
-def unpadded(maps: np.ndarray, image: np.ndarray) -> Maps:
+def named_maps(stack: np.ndarray, outputs: Sequence[str], image: np.ndarray) -> Maps:
+    """A stack of maps by name, without the padding."""
     height, width = image.shape[:2]
-    return Maps(*(np.ascontiguousarray(layer[:height, :width]) for layer in maps))
+    return {
+        name: np.ascontiguousarray(one[:height, :width]) for name, one in zip(outputs, stack, strict=True)
+    }

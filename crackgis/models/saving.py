@@ -13,16 +13,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from crackgis.models.devices import suits_openvino
 from crackgis.models.model import GRAPH_KEY, QUANTISED_GRAPH_KEY, SPEC_KEY
-from crackgis.models.networks.base import UNCERTAINTY, Network
+from crackgis.models.networks.base import Network
 from crackgis.models.networks.fast import Fast
-from crackgis.models.onnx_runtime import OnnxPredictor
-from crackgis.models.openvino_runtime import OpenVinoPredictor
 from crackgis.models.prediction import Predictor
 from crackgis.models.quantising import GAIN, GREY, quantised
+from crackgis.models.runtimes.devices import suits_openvino
+from crackgis.models.runtimes.onnx import OnnxPredictor
+from crackgis.models.runtimes.openvino import OpenVinoPredictor
+from crackgis.models.runtimes.torch import as_bytes, as_input
 from crackgis.models.spec import ModelSpec
-from crackgis.models.torch_runtime import as_bytes, as_input
 
 logger = logging.getLogger(__name__)
 
@@ -49,16 +49,18 @@ def save_model(network: Network, spec: ModelSpec, path: Path, examples: Sequence
 def _graphs(network: Fast, spec: ModelSpec, examples: Sequence[np.ndarray], path: Path) -> dict[str, bytes]:
     scale, offset = spec.error_calibration
     assert network.heads.bias is not None
-    network.heads.weight.data.chunk(3)[UNCERTAINTY].mul_(scale)
-    network.heads.bias.data.chunk(3)[UNCERTAINTY].mul_(scale).add_(offset)
+    count, uncertainty = len(spec.outputs), spec.outputs.index("uncertainty")
+    network.heads.weight.data.chunk(count)[uncertainty].mul_(scale)
+    network.heads.bias.data.chunk(count)[uncertainty].mul_(scale).add_(offset)
     pixels = torch.zeros(1, 64, 64, 3, dtype=torch.uint8)
     full = _export(_BytesToBytes(network), pixels, {"images": [1, 2], "maps": [2, 3]})
     if not examples:
         return {GRAPH_KEY: full}
     planes = torch.zeros(1, 3, 64, 64)
     small = quantised(_export(_ToQuantise(network), planes, {"x": [2, 3], "probabilities": [2, 3]}), examples)
-    runtimes = (OnnxPredictor(full, path), OpenVinoPredictor(small, spec, path)) if suits_openvino() else None
-    if runtimes and not _agree(*runtimes, examples, spec):
+    if suits_openvino() and not _agree(
+        OnnxPredictor(full, spec, path), OpenVinoPredictor(small, spec, path), examples, spec
+    ):
         logger.warning(
             "In 8 bits this model would draw other cracks, so it will run in full precision: slower."
         )
@@ -70,7 +72,7 @@ def _agree(first: Predictor, second: Predictor, examples: Sequence[np.ndarray], 
     """Whether 8 bits draw nearly the same skeleton. A model for which they do not runs in full precision."""
     both, either = np.zeros(2, np.intp)
     for image in examples:
-        one, other = (predict(image).skeleton >= spec.skeleton_low * 255 for predict in (first, second))
+        one, other = (predict(image)["skeleton"] >= spec.skeleton_low * 255 for predict in (first, second))
         both, either = both + np.count_nonzero(one & other), either + np.count_nonzero(one | other)
     return bool(both > _LEAST_OVERLAP * either)
 

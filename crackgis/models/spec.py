@@ -2,10 +2,14 @@
 
 import json
 import math
+import re
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+CRACK_OUTPUTS = ("mask", "skeleton", "uncertainty")
+"""The crack's area, its centreline, and the probability that the mask is wrong. Every model has these."""
 
 _SWITCH = (True, False)
 ARCHITECTURES: dict[str, dict[str, tuple[Any, ...]]] = {
@@ -17,11 +21,15 @@ ARCHITECTURES: dict[str, dict[str, tuple[Any, ...]]] = {
 """Each architecture's options, and the values that they may take. The first is the default."""
 
 _LARGEST_BLOCK_PX = 4096
+_MOST_OUTPUTS = 32
+_OUTPUT_NAME = re.compile("[a-z][a-z0-9_]*")
 
 
 @dataclass(frozen=True)
 class ModelSpec:
     arch: str
+    outputs: tuple[str, ...] = CRACK_OUTPUTS
+    """The names of the model's maps, in order. Each further one is the area of the class of that name."""
     gsd_range_mm: tuple[float, float] = (1.0, 10.0)
     """The pixel sizes the model works at. Other imagery is resampled into this range."""
     tile: int = 1024
@@ -44,6 +52,10 @@ class ModelSpec:
         finest, coarsest = self.gsd_range_mm
         if self.arch not in ARCHITECTURES:
             raise ValueError(f"unknown architecture {self.arch!r}")
+        if self.outputs[: len(CRACK_OUTPUTS)] != CRACK_OUTPUTS or len(set(self.outputs)) < len(self.outputs):
+            raise ValueError(f"its outputs must start with {', '.join(CRACK_OUTPUTS)}, and none may repeat")
+        if len(self.outputs) > _MOST_OUTPUTS or not all(map(_OUTPUT_NAME.fullmatch, self.outputs)):
+            raise ValueError(f"it may have {_MOST_OUTPUTS} outputs, each named by a word in lower case")
         for name, value in dict(self.options).items():
             if value not in ARCHITECTURES[self.arch].get(name, ()):
                 raise ValueError(f"{self.arch} has no option {name}={value}")
@@ -58,14 +70,19 @@ class ModelSpec:
         if not in_range or self.tile % 16 or block % 16:
             raise ValueError(f"its blocks must be multiples of 16 px, up to {_LARGEST_BLOCK_PX}")
 
+    @property
+    def area_outputs(self) -> tuple[str, ...]:
+        return self.outputs[len(CRACK_OUTPUTS) :]
+
     def to_json(self) -> str:
         return json.dumps({"format_version": FORMAT_VERSION} | asdict(self))
 
     @classmethod
     def from_json(cls, text: str) -> "ModelSpec":
         fields = dict(json.loads(text))
-        if (version := fields.pop("format_version", None)) != FORMAT_VERSION:
-            raise ValueError(f"it is in format {version}, and this crackgis reads format {FORMAT_VERSION}")
+        # Format 1 declares no outputs, and has the default ones.
+        if (version := fields.pop("format_version", None)) not in range(1, FORMAT_VERSION + 1):
+            raise ValueError(f"it is in format {version}, and this crackgis reads up to {FORMAT_VERSION}")
         values: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()
         }

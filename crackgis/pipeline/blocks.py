@@ -15,7 +15,7 @@ from crackgis.graph.centreline import Centreline, skeleton_centreline
 from crackgis.graph.masks import crack_band, mask_centreline, mask_depth
 from crackgis.graph.review import Doubt, block_doubt, max_pool
 from crackgis.graph.widths import branch_widths
-from crackgis.models import Model, Predictor
+from crackgis.models import Model, Predictor, start_predictor
 from crackgis.pipeline.maps import pack_maps
 from crackgis.raster import Block, Grid, Mosaic, Patch, footprint_piece
 from crackgis.survey.evidence import FAINT_CELL_PX, encode_appearance, encode_faint
@@ -76,7 +76,7 @@ class ImageJob:
 
     def predictor(self) -> Predictor:
         with self._loading:
-            self._predictor = self._predictor or self.model.predictor(self.device)
+            self._predictor = self._predictor or start_predictor(self.model, self.device)
         return self._predictor
 
     def close(self) -> None:
@@ -95,11 +95,17 @@ class ImageJob:
         maps = self.predictor()(patch.pixels)
         core = _core(block, spec.halo)
         valid = patch.valid[core]
-        skeleton, uncertainty = (_pooled(image[core], valid) for image in (maps.skeleton, maps.uncertainty))
-        tiles = pack_maps([image[core] for image in maps], valid, self.block_px) if self.keep_maps else ()
+        skeleton, uncertainty = (
+            _pooled(image[core], valid) for image in (maps["skeleton"], maps["uncertainty"])
+        )
+        tiles = (
+            pack_maps([image[core] for image in maps.values()], valid, self.block_px)
+            if self.keep_maps
+            else ()
+        )
         low, high = level(spec.skeleton_low), level(spec.skeleton_high)
         return BlockResult(
-            skeleton_centreline(maps.skeleton, low, high, patch, block, self.grid.gsd_mm),
+            skeleton_centreline(maps["skeleton"], low, high, patch, block, self.grid.gsd_mm),
             block_doubt(skeleton, uncertainty, block),
             shapely.to_wkb(footprint_piece(valid, block)),
             encode_faint(skeleton),

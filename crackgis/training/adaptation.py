@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from crackgis.errors import CrackgisError
-from crackgis.models import Model, load_model
-from crackgis.models.devices import require_torch
+from crackgis.models import Model, load_model, start_predictor
+from crackgis.models.runtimes.devices import require_torch
 from crackgis.outputs import StrPath, check_output
 from crackgis.progress import Progress, silent
 from crackgis.survey.geopackage import table_names
@@ -135,7 +135,7 @@ def adapt_to(
     def held_out_scores(model: Model) -> Scores | None:
         if not held_out:
             return None
-        with closing(model.predictor(settings.device)) as predictor:
+        with closing(start_predictor(model, settings.device)) as predictor:
             return score_samples(predictor, model.spec, [one for each in held_out for one in each.samples])
 
     with replacing_model(out, overwrite=overwrite, inputs=[*inputs, base.path]) as draft:

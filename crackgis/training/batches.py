@@ -20,7 +20,7 @@ class Batch(NamedTuple):
     images: Tensor
     """N, H, W, 3 in 8 bits."""
     targets: Tensor
-    """N, 3, H, W: mask, skeleton, and whether each pixel is labelled."""
+    """N, outputs, 2, H, W: each output's true map, and where that is labelled."""
     frozen_features: Tensor | None = None
 
 
@@ -58,7 +58,9 @@ class Crops(torch.utils.data.IterableDataset[Batch]):
         while True:
             crops = [augmented(cut, pen, self._drawing) for _ in range(self._count)]
             images = np.stack([crop.image for crop in crops])
-            targets = np.array([(crop.mask, crop.skeleton, crop.labelled) for crop in crops], np.float32)
+            targets = np.array(
+                [[crop.target(name) for name in self._regime.objective.outputs] for crop in crops], np.float32
+            )
             yield Batch(torch.from_numpy(images), torch.from_numpy(targets))
 
 

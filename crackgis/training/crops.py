@@ -1,17 +1,18 @@
 """Cutting randomly placed, turned and scaled training crops out of labelled images."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import cv2
 import numpy as np
 
-from crackgis.training.samples import BACKGROUND, Sample
+from crackgis.training.samples import BACKGROUND, UNLABELLED, Sample
 from crackgis.training.targets import broad_ridge, closed, distance_to, pruned, ridge, thinned
 
 _DISTANCE_STEPS_PER_PX = 8
 _BACKGROUND_STEP_PX = 4
+_SHARE_NEAR_AN_AREA = 0.6
 _SHARE_NEAR_A_CRACK = 0.6
 _SHARE_NEAR_A_LOOKALIKE = 0.6
 """Of the crops that are not aimed at a crack."""
@@ -25,12 +26,27 @@ _NARROWEST_LABEL_PX = 4.0
 
 @dataclass
 class Crop:
-    """Float32 arrays: RGB from 0 to 255, and three maps from 0 to 1."""
+    """Float32 arrays: RGB from 0 to 255, and maps from 0 to 1."""
 
     image: np.ndarray
     mask: np.ndarray
     skeleton: np.ndarray
     labelled: np.ndarray
+    areas: dict[str, np.ndarray] = field(default_factory=dict)
+    """For each further class, two maps: where it lies, and where it is labelled."""
+
+    def target(self, output: str) -> np.ndarray:
+        """An output's true map, and where that is labelled. The uncertainty is judged against the mask's."""
+        cracks = {"mask": self.mask, "skeleton": self.skeleton, "uncertainty": self.mask}
+        return np.stack([cracks[output], self.labelled]) if output in cracks else self.area(output)
+
+    def area(self, name: str) -> np.ndarray:
+        """Where a set does not label the class, its cracks are still known to be something else."""
+        return self.areas.get(name, np.stack([np.zeros_like(self.mask), self.mask * self.labelled]))
+
+    def label_area(self, name: str, alpha: np.ndarray) -> None:
+        """Add a drawn area. The labelled ground around it is taken to hold no more of its class."""
+        self.areas[name] = np.maximum(self.area(name), [alpha, np.maximum(alpha, self.labelled)])
 
     @property
     def size(self) -> int:
@@ -45,6 +61,12 @@ class Crop:
         self.tint(alpha, colour)
         self.mask *= 1 - alpha
         self.skeleton *= 1 - alpha
+        for area in self.areas.values():
+            area[0] *= 1 - alpha
+
+    def widen_skeleton(self, factor: float) -> None:
+        """A soft crack's middle cannot be placed to a pixel, and that doubt should not lower its ridge."""
+        self.skeleton = cv2.pow(np.maximum(self.skeleton, 0), factor**-2)
 
 
 class CropSource:
@@ -54,7 +76,7 @@ class CropSource:
         self.sample = sample
 
     def prepare(self) -> None:
-        _ = self._targets, self._background
+        _ = self._targets, self._area_targets, self._background
 
     @cached_property
     def _centreline(self) -> np.ndarray:
@@ -70,11 +92,27 @@ class CropSource:
         # Unlike a thin line, the distance to one survives any turn or change of scale.
         distance = np.minimum(distance_to(centreline), 255)
         mask = (
-            sample.crack * 255 if sample.teaching is None else (sample.crack * 255 + sample.teaching.mask) / 2
+            sample.crack * 255
+            if sample.teaching is None
+            else (sample.crack * 255 + sample.teaching["mask"]) / 2
         )
         broad = broad_ridge(distance, distance_to(~closed(sample.crack)))
         layers = [mask, distance * _DISTANCE_STEPS_PER_PX, broad * 255, sample.labelled * 255]
         return np.dstack([np.minimum(layer + 0.5, 255).astype(np.uint8) for layer in layers])
+
+    @cached_property
+    def _area_targets(self) -> dict[str, np.ndarray]:
+        return {
+            name: np.dstack([labels == 1, labels != UNLABELLED]) * np.uint8(255)
+            for name, labels in self.sample.areas.items()
+        }
+
+    @cached_property
+    def _area_places(self) -> np.ndarray:
+        """Places inside any further class, on a coarse grid."""
+        step = _BACKGROUND_STEP_PX
+        places = [np.argwhere(labels[::step, ::step] == 1) * step for labels in self.sample.areas.values()]
+        return np.vstack([np.empty((0, 2), int), *places])
 
     @cached_property
     def _smallest_scale(self) -> float:
@@ -115,8 +153,12 @@ class CropSource:
         mask, distance, broad, labelled = cv2.split(targets)
         skeleton = np.maximum(ridge(distance * (scale / _DISTANCE_STEPS_PER_PX)), broad / 255)
         if self.sample.teaching is not None:
-            skeleton = (skeleton + _warped(self.sample.teaching.skeleton, turn, origin, size) / 255) / 2
-        return Crop(image.astype(np.float32), mask / 255, skeleton, labelled / 255)
+            skeleton = (skeleton + _warped(self.sample.teaching["skeleton"], turn, origin, size) / 255) / 2
+        areas = {
+            name: np.moveaxis(_warped(layers, turn, origin, size), -1, 0) / np.float32(255)
+            for name, layers in self._area_targets.items()
+        }
+        return Crop(image.astype(np.float32), mask / 255, skeleton, labelled / 255, areas)
 
     def _scales(self, random: np.random.Generator) -> tuple[float, float]:
         is_close_up = self._smallest_scale <= _SMALLEST_SCALE
@@ -127,7 +169,9 @@ class CropSource:
     def _centre(self, span: float, random: np.random.Generator) -> np.ndarray:
         """A whole pixel, as (x, y), around which a crop `span` wide lies mostly inside the image."""
         shape = np.array(self.sample.labels.shape)
-        if len(self._centreline) and random.random() < _SHARE_NEAR_A_CRACK:
+        if len(self._area_places) and random.random() < _SHARE_NEAR_AN_AREA:
+            places = self._area_places
+        elif len(self._centreline) and random.random() < _SHARE_NEAR_A_CRACK:
             places = self._centreline
         elif random.random() < _SHARE_NEAR_A_LOOKALIKE:
             places = self._background[: 1 + len(self._background) // 100]

@@ -115,6 +115,13 @@ def require_cracks(datasets: Sequence[Dataset], role: str = "training") -> None:
         raise CrackgisError(f"No crack is labelled in the {role} images. Draw cracks white on black.")
 
 
+def require_areas(datasets: Sequence[Dataset], names: Sequence[str]) -> None:
+    samples = [sample for dataset in datasets for sample in dataset.samples]
+    for name in names:
+        if not any(name in sample.areas and (sample.areas[name] == 1).any() for sample in samples):
+            raise CrackgisError(f"No training image has {name} labelled. List its values in a classes.json.")
+
+
 def _has_cracks(datasets: Sequence[Dataset]) -> bool:
     return any(sample.crack.any() for dataset in datasets for sample in dataset.samples)
 

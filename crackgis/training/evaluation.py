@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from crackgis.errors import CrackgisError
-from crackgis.models import Maps, ModelSpec, load_model
+from crackgis.models import Maps, ModelSpec, load_model, start_predictor
 from crackgis.outputs import StrPath, check_output, replacing
 from crackgis.progress import Progress, silent
 from crackgis.training.datasets import Paths, as_paths, open_datasets
@@ -39,10 +39,12 @@ def score_table(columns: dict[str, Scores]) -> str:
     def cell(value: float | None) -> str:
         return "-" if value is None else str(value) if isinstance(value, int) else f"{value:.3f}"
 
-    cells = {
-        name: {row: cell(value) for row, value in asdict(scores).items()} for name, scores in columns.items()
-    }
-    return pd.DataFrame(cells).to_string()
+    def cells(scores: Scores) -> dict[str, str]:
+        figures = asdict(scores)
+        class_dice = {f"{name}_dice": dice for name, dice in figures.pop("class_dice").items()}
+        return {row: cell(value) for row, value in (figures | class_dice).items()}
+
+    return pd.DataFrame({name: cells(scores) for name, scores in columns.items()}).fillna("-").to_string()
 
 
 def evaluate(
@@ -78,12 +80,12 @@ def evaluate(
             draft.write_bytes(cv2.imencode(".png", picture)[1].tobytes())
 
     scores: dict[str, list[ImageScores]] = {dataset.name: [] for dataset in opened}
-    with closing(loaded.predictor(device)) as predictor:
+    with closing(start_predictor(loaded, device)) as predictor:
         for dataset in opened:
             for sample, maps, centreline in _predictions(predictor, loaded.spec, dataset.samples):
                 scores[dataset.name].append(score_image(sample, maps, centreline))
                 if save:
-                    write(save, sample, (maps.mask >= HALF).astype(np.uint8) * 255)
+                    write(save, sample, (maps["mask"] >= HALF).astype(np.uint8) * 255)
                 if overlays:
                     write(overlays, sample, overlay(sample, centreline))
                 progress(f"Scoring {dataset.name}", len(scores[dataset.name]), len(dataset.samples))

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from crackgis.errors import CrackgisError
-from crackgis.training.pictures import as_labels, labelled_photo, mask_values
-from crackgis.training.samples import Sample
+from crackgis.training.classes import Classes, class_labels, read_classes
+from crackgis.training.pictures import as_labels, mask_values, upright_photo
+from crackgis.training.samples import CRACK, UNLABELLED, Sample
 
 _SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 
@@ -20,14 +21,23 @@ def read_folder(folder: Path) -> list[Sample]:
             f"{images[unpaired[0]]} has no mask of the same name in {folder / 'masks'}. "
             "Add one, all black if there is no crack."
         )
-    labels = as_labels({masks[name]: mask_values(masks[name]) for name in images})
-    samples = [
-        Sample(name, *labelled_photo(path, labels.pop(masks[name]), masks[name]))
-        for name, path in images.items()
-    ]
+    values = {masks[name]: mask_values(masks[name]) for name in images}
+    classes = read_classes(folder)
+    if classes is None:
+        values, classes = as_labels(values), {"crack": [CRACK], "unlabelled": [UNLABELLED]}
+    samples = [_sample(path, masks[name], values.pop(masks[name]), classes) for name, path in images.items()]
     if np.mean([sample.crack.mean() for sample in samples]) > 0.5:
         raise CrackgisError(f"The masks in {folder} are mostly crack. Draw cracks white on black.")
     return samples
+
+
+def _sample(photo: Path, mask: Path, values: np.ndarray, classes: Classes) -> Sample:
+    names = {"crack", *classes} - {"unlabelled"}
+    labels = {name: class_labels(values, classes, name) for name in sorted(names)}
+    image, is_opaque = upright_photo(photo, mask, values.shape, any(map(np.any, labels.values())))
+    for each in labels.values():
+        each[~is_opaque] = UNLABELLED
+    return Sample(photo.stem, image, labels.pop("crack"), areas=labels)
 
 
 def _pictures(folder: Path) -> dict[str, Path]:

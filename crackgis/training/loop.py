@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from crackgis.errors import CrackgisError
 from crackgis.models.networks.base import Network, mixed_precision
-from crackgis.models.torch_runtime import as_input
+from crackgis.models.runtimes.torch import as_input
 from crackgis.progress import Progress
 from crackgis.training.batches import Batch, Crops, replayed
 from crackgis.training.checkpoint import RunState, Weights

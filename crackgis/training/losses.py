@@ -11,7 +11,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from crackgis.models.spec import CRACK_OUTPUTS
+
 _EPSILON = 1e-6
+_AREA_WEIGHT = 0.3
 LOG_VARIANCE_RANGE = (-2.0, 2.0)
 
 
@@ -24,10 +27,20 @@ class Objective:
     consistency_weight: float = 0.0
     error_weight: float = 1.0
     """Teaches the uncertainty head where the mask is wrong."""
+    outputs: tuple[str, ...] = CRACK_OUTPUTS
 
     def __call__(self, logits: Tensor, targets: Tensor) -> Tensor:
-        mask_logits, skeleton_logits, uncertainty = logits.float().unbind(1)
-        true_mask, true_skeleton, labelled = targets.unbind(1)
+        """`logits` is N, outputs, H, W, and `targets` is as in a `Batch`."""
+        predicted = dict(zip(self.outputs, logits.float().unbind(1), strict=True))
+        true = {name: pair.unbind(1) for name, pair in zip(self.outputs, targets.unbind(1), strict=True)}
+        loss = self._crack_loss(predicted, true)
+        for name in self.outputs[len(CRACK_OUTPUTS) :]:
+            loss = loss + _AREA_WEIGHT * area_loss(predicted[name], *true[name])
+        return loss
+
+    def _crack_loss(self, predicted: dict[str, Tensor], true: dict[str, tuple[Tensor, ...]]) -> Tensor:
+        mask_logits, skeleton_logits, uncertainty = (predicted[name] for name in CRACK_OUTPUTS)
+        (true_mask, labelled), (true_skeleton, _) = true["mask"], true["skeleton"]
         mask, skeleton = mask_logits.sigmoid(), skeleton_logits.sigmoid()
 
         overlap = dice_loss(mask, true_mask, labelled)
@@ -49,6 +62,12 @@ class Objective:
         if self.consistency_weight:
             loss = loss + self.consistency_weight * consistency_loss(mask, skeleton, labelled)
         return loss
+
+
+def area_loss(logits: Tensor, target: Tensor, labelled: Tensor) -> Tensor:
+    """Most batches hold none of a rare class, and Dice would then only push its map down."""
+    overlap = dice_loss(logits.sigmoid(), target, labelled) * (target * labelled).any()
+    return overlap + 4 * cross_entropy(logits, target, labelled)
 
 
 def cross_entropy(logits: Tensor, target: Tensor, labelled: Tensor) -> Tensor:

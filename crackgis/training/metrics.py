@@ -7,8 +7,9 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from crackgis.models import Maps
-from crackgis.training.samples import Sample
+from crackgis.training.samples import UNLABELLED, Sample
 from crackgis.training.targets import distance_to, pruned, thinned
+from crackgis.training.topology import GraphMatch, match_graphs
 
 TOLERANCE_PX = 4.0
 HALF = 128
@@ -105,24 +106,36 @@ class ImageScores:
     figures: dict[str, float]
     centreline: CentrelineMatch
     reliability: np.ndarray
+    graph: GraphMatch
+    class_dice: dict[str, float]
 
 
 def score_image(sample: Sample, maps: Maps, centreline: np.ndarray) -> ImageScores:
-    counted, true, predicted = sample.labelled, sample.crack, maps.mask >= HALF
+    counted, true, predicted = sample.labelled, sample.crack, maps["mask"] >= HALF
     true_line, thinned_mask = thinned(true), thinned(predicted)
     skeleton_target = pruned(true_line)[counted]
-    bins = reliability(maps.mask[counted], true[counted])
+    bins = reliability(maps["mask"][counted], true[counted])
     figures = overlap_scores(predicted[counted], true[counted]) | {
-        "skel_dice": overlap_scores(maps.skeleton[counted] >= HALF, skeleton_target)["dice"],  # Equation 33.
+        "skel_dice": overlap_scores(maps["skeleton"][counted] >= HALF, skeleton_target)[
+            "dice"
+        ],  # Equation 33.
         "skel_dice_branches": overlap_scores(centreline[counted], skeleton_target)["dice"],
         "skel_dice_thinned_mask": overlap_scores(pruned(thinned_mask)[counted], skeleton_target)["dice"],
         "cl_dice": _harmonic_mean(
             _share(thinned_mask & counted, inside=true), _share(true_line & counted, inside=predicted)
         ),
         "ece": calibration_error(bins),
-        "uncertainty_correlation": correlation(maps.uncertainty[counted], (predicted != true)[counted]),
+        "uncertainty_correlation": correlation(maps["uncertainty"][counted], (predicted != true)[counted]),
     }
-    return ImageScores(figures, match_centrelines(centreline, true_line, counted), bins)
+    class_dice = {
+        name: overlap_scores(maps[name][labels != UNLABELLED] >= HALF, labels[labels != UNLABELLED] == 1)[
+            "dice"
+        ]
+        for name, labels in sample.areas.items()
+        if name in maps
+    }
+    graph = match_graphs(centreline, pruned(true_line), counted)
+    return ImageScores(figures, match_centrelines(centreline, true_line, counted), bins, graph, class_dice)
 
 
 @dataclass(frozen=True)
@@ -146,10 +159,16 @@ class Scores:
     centreline_f1: float | None
     length_error: float | None
     false_px_per_megapixel: float | None
+    junction_f1: float | None
+    branch_count_error: float | None
+    loop_count_error: float | None
+    class_dice: dict[str, float | None]
+    """For each further class that the model maps and the set labels."""
 
     @classmethod
     def of(cls, images: Sequence[ImageScores]) -> "Scores":
         line = sum((image.centreline for image in images), CentrelineMatch())
+        graph = GraphMatch(*np.sum([image.graph for image in images], axis=0))
         megapixels = sum(image.reliability[0].sum() for image in images) / 1e6
         figures = {name: defined_mean(image.figures[name] for image in images) for name in images[0].figures}
         figures |= {
@@ -158,15 +177,26 @@ class Scores:
             "centreline_f1": line.f1,
             "length_error": line.length_error,
             "false_px_per_megapixel": _ratio(line.predicted - line.correct, megapixels),
+            "junction_f1": _ratio(2 * graph.matched_junctions, graph.junctions + graph.true_junctions),
+            "branch_count_error": _ratio(graph.branches, graph.true_branches) - 1,
+            "loop_count_error": _ratio(graph.loops, graph.true_loops) - 1,
+        }
+        class_dice = {
+            name: _defined(defined_mean(image.class_dice.get(name, math.nan) for image in images))
+            for name in sorted({name for image in images for name in image.class_dice})
         }
         return cls(
-            len(images), **{name: None if math.isnan(value) else value for name, value in figures.items()}
+            len(images), class_dice=class_dice, **{name: _defined(value) for name, value in figures.items()}
         )
 
 
 def defined_mean(values: Iterable[float]) -> float:
     defined = [value for value in values if not math.isnan(value)]
     return _ratio(sum(defined), len(defined))
+
+
+def _defined(value: float) -> float | None:
+    return None if math.isnan(value) else value
 
 
 def _share(pixels: np.ndarray, inside: np.ndarray) -> float:

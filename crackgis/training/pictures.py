@@ -52,26 +52,28 @@ def as_labels(masks: Mapping[Path, np.ndarray]) -> dict[Path, np.ndarray]:
     return {path: labels(mask, levels[path]).astype(np.uint8) for path, mask in masks.items()}
 
 
-def labelled_photo(path: Path, labels: np.ndarray, mask_path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """The photograph in RGB, turned as its labels are, and those labels less its transparent pixels."""
+def upright_photo(
+    path: Path, mask_path: Path, shape: tuple[int, ...], is_marked: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The photograph in RGB, turned as its mask is, and where it is opaque. A blank mask fits any turn."""
     with _opened(path) as picture, _opened(mask_path) as mask:
         if picture.mode.startswith(("I", "F")) or ";16" in str(picture.tile):
             raise CrackgisError(f"{path} is not an 8-bit picture. Save it as one, or give it with --labels.")
         turn = _orientation(picture)
         shape_tells = turn in _QUARTER_TURNS and picture.width != picture.height
-        if turn not in (_UPRIGHT, _orientation(mask)) and not shape_tells and labels.any():
+        if turn not in (_UPRIGHT, _orientation(mask)) and not shape_tells and is_marked:
             raise CrackgisError(
                 f"{path} is turned by an EXIF tag, and its mask could have been drawn either way up. "
                 "Save it without the tag, the same way up as the mask."
             )
-        as_stored = shape_tells and picture.size == labels.shape[::-1]
+        as_stored = shape_tells and picture.size == shape[::-1]
         pixels = np.asarray((picture if as_stored else ImageOps.exif_transpose(picture)).convert("RGBA"))
-    if labels.shape != pixels.shape[:2]:
+    if shape != pixels.shape[:2]:
         raise CrackgisError(
-            f"{mask_path} is {labels.shape[1]} x {labels.shape[0]} px, and its image is "
+            f"{mask_path} is {shape[1]} x {shape[0]} px, and its image is "
             f"{pixels.shape[1]} x {pixels.shape[0]}. Make them the same size."
         )
-    return pixels[..., :3].copy(), np.where(pixels[..., 3], labels, np.uint8(UNLABELLED))
+    return pixels[..., :3].copy(), pixels[..., 3] > 0
 
 
 @contextmanager

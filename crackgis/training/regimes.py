@@ -4,13 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-import timm.optim
 import torch
 
 from crackgis.models import ModelSpec
 from crackgis.training.losses import Objective
+from crackgis.training.muon import Muon
 
-_MUON = partial(timm.optim.Muon, nesterov=True)
 _ADAMW = partial(torch.optim.AdamW, fused=True)
 """For large layers, on which Muon doubles the time of a CPU's step."""
 
@@ -21,7 +20,7 @@ class Regime:
     crop_px: int
     batch_size: int
     learning_rate: float
-    optimiser: Callable[..., torch.optim.Optimizer] = _MUON
+    optimiser: Callable[..., torch.optim.Optimizer] = Muon
     reuse: int = 1
     """How many steps each pass of a frozen backbone serves, on a CPU."""
     keeps_statistics: bool = False
@@ -35,10 +34,14 @@ class Regime:
 
 def regime_for(spec: ModelSpec) -> Regime:
     if spec.arch == "fast":
-        return Regime(Objective(), crop_px=192, batch_size=12, learning_rate=3e-3)
+        return Regime(Objective(outputs=spec.outputs), crop_px=192, batch_size=12, learning_rate=3e-3)
     if spec.arch == "pctc":
         return Regime(
-            Objective(mask="focal"), crop_px=256, batch_size=3, learning_rate=1e-3, optimiser=_ADAMW
+            Objective(mask="focal", outputs=spec.outputs),
+            crop_px=256,
+            batch_size=3,
+            learning_rate=1e-3,
+            optimiser=_ADAMW,
         )
     with_skeleton, with_uncertainty, with_consistency = (
         spec.options.get(part, True) for part in ("skeleton", "uncertainty", "consistency")
@@ -49,5 +52,6 @@ def regime_for(spec: ModelSpec) -> Regime:
         skeleton_weight=1.0 if with_skeleton else 0.0,
         consistency_weight=0.05 if with_skeleton and with_consistency else 0.0,
         error_weight=1.0 if with_uncertainty else 0.0,
+        outputs=spec.outputs,
     )
     return Regime(objective, crop_px=224, batch_size=8, learning_rate=1.5e-3, reuse=3)

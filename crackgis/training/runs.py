@@ -8,15 +8,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from crackgis.models import Model, ModelSpec
-from crackgis.models.devices import resolve_device
+from crackgis.models import Model, ModelSpec, start_predictor
 from crackgis.models.networks import build_network, load_network
 from crackgis.models.networks.base import Network
-from crackgis.models.networks.fast import Fast
 from crackgis.models.networks.geofm import GeoFM
 from crackgis.models.prediction import padded
+from crackgis.models.runtimes.devices import resolve_device
+from crackgis.models.runtimes.torch import torch_devices
 from crackgis.models.saving import save_model
-from crackgis.models.torch_runtime import torch_devices
 from crackgis.progress import Progress
 from crackgis.training.checkpoint import RunState
 from crackgis.training.loop import copied_weights, fit
@@ -104,19 +103,17 @@ def calibration_images(datasets: Sequence[Dataset]) -> list[np.ndarray]:
 
 
 def _starting_network(spec: ModelSpec, start: Model | None) -> Network:
-    started = load_network(start) if start else None
-    if start and started and start.spec.arch == spec.arch:
-        return started
     network = build_network(spec, pretrained=start is None)
-    if isinstance(started, Fast) and isinstance(network, GeoFM):
-        network.detail = started
+    if start:
+        detail_path = network.detail if isinstance(network, GeoFM) and start.spec.arch == "fast" else None
+        (detail_path or network).start_from(load_network(start))
     return network
 
 
 def _taught(datasets: Sequence[Dataset], teacher: Model, device: str, progress: Progress) -> list[Dataset]:
     """Add the teacher's maps to each image with a crack. On the others, the labels cannot be bettered."""
     taught = []
-    with closing(teacher.predictor(device)) as predictor:
+    with closing(start_predictor(teacher, device)) as predictor:
         for dataset in datasets:
             samples = list(dataset.samples)
             for index, sample in enumerate(samples):

@@ -1,7 +1,7 @@
 """Labelled images, in memory."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -20,6 +20,8 @@ class Sample:
     gsd_mm: float | None = None
     teaching: Maps | None = None
     """A teacher model's prediction, which training averages with the labels."""
+    areas: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Labels of the same form for each further class that the image's set labels."""
 
     @property
     def crack(self) -> np.ndarray:

@@ -9,8 +9,8 @@ from scipy.special import logit
 
 from crackgis.models import Maps, ModelSpec
 from crackgis.models.networks.base import Network
-from crackgis.models.prediction import padded, unpadded
-from crackgis.models.torch_runtime import predict_batch
+from crackgis.models.prediction import named_maps, padded
+from crackgis.models.runtimes.torch import predict_batch
 from crackgis.training.metrics import HALF, CentrelineMatch, defined_mean, match_centrelines, overlap_scores
 from crackgis.training.samples import Dataset, Sample
 from crackgis.training.targets import thinned
@@ -33,7 +33,7 @@ class Validation:
         """The mean of Dice and centreline F1."""
         predictions = self._predictions(spec)
         dice = defined_mean(
-            overlap_scores(maps.mask[sample.labelled] >= HALF, sample.crack[sample.labelled])["dice"]
+            overlap_scores(maps["mask"][sample.labelled] >= HALF, sample.crack[sample.labelled])["dice"]
             for sample, maps in zip(self.samples, predictions, strict=True)
         )
         return float(np.nan_to_num([dice, self._match(predictions, spec).f1]).mean())
@@ -53,7 +53,7 @@ class Validation:
     def _predictions(self, spec: ModelSpec) -> list[Maps]:
         def predict(image: np.ndarray) -> Maps:
             batch = padded(image, self._network.multiple)[None]
-            return unpadded(predict_batch(self._network, spec, batch)[0], image)
+            return named_maps(predict_batch(self._network, spec, batch)[0], spec.outputs, image)
 
         self._network.eval()
         with self._network.as_deployed():
@@ -71,9 +71,9 @@ def error_calibration(samples: Sequence[Sample], predictions: Sequence[Maps]) ->
     """Platt scaling: the logistic regression of the mask's errors on the uncertainty head's logit."""
     pixels, errors = np.zeros((2, 256))
     for sample, maps in zip(samples, predictions, strict=True):
-        wrong = ((maps.mask >= HALF) != sample.crack) & sample.labelled
-        pixels += np.bincount(maps.uncertainty[sample.labelled], minlength=256)
-        errors += np.bincount(maps.uncertainty[wrong], minlength=256)
+        wrong = ((maps["mask"] >= HALF) != sample.crack) & sample.labelled
+        pixels += np.bincount(maps["uncertainty"][sample.labelled], minlength=256)
+        errors += np.bincount(maps["uncertainty"][wrong], minlength=256)
     # The end bins hold logits of any size, so they say nothing of the slope.
     logits, pixels, errors = logit((np.arange(1, 255) + 0.5) / 256), pixels[1:-1], errors[1:-1]
 

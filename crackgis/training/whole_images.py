@@ -14,16 +14,16 @@ NOMINAL_GSD_MM = 3.0
 
 
 def predict_whole(predict: Callable[[np.ndarray], Maps], spec: ModelSpec, image: np.ndarray) -> Maps:
-    maps = np.empty((len(Maps._fields), *image.shape[:2]), np.uint8)
+    maps = np.empty((len(spec.outputs), *image.shape[:2]), np.uint8)
     for rows, columns in product(*(_spans(side, spec) for side in image.shape[:2])):
         window, kept, place = zip(rows, columns, strict=True)
-        maps[:, *place] = np.array(predict(image[window]))[:, *kept]
-    return Maps(*maps)
+        maps[:, *place] = np.array(list(predict(image[window]).values()))[:, *kept]
+    return dict(zip(spec.outputs, maps, strict=True))
 
 
 def centreline_of(sample: Sample, maps: Maps, spec: ModelSpec) -> np.ndarray:
     gsd_mm = sample.gsd_mm or NOMINAL_GSD_MM
-    return centreline_pixels(maps.skeleton, spec.skeleton_low, spec.skeleton_high, gsd_mm)
+    return centreline_pixels(maps["skeleton"], spec.skeleton_low, spec.skeleton_high, gsd_mm)
 
 
 def _spans(side: int, spec: ModelSpec) -> Iterator[tuple[slice, slice, slice]]:

@@ -40,6 +40,10 @@ def cracked_photo(seed, shape=(192, 224), bright=False):
     return np.repeat(grey.clip(0, 255).astype(np.uint8)[..., None], 3, 2), mask
 
 
+def crack_maps(mask, skeleton, uncertainty):
+    return {"mask": mask, "skeleton": skeleton, "uncertainty": uncertainty}
+
+
 def write_photos(folder, seeds, **options):
     for part in ("images", "masks"):
         (folder / part).mkdir(parents=True)

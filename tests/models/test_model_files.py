@@ -11,7 +11,8 @@ import pytest
 from safetensors.numpy import save_file
 
 from crackgis import CrackgisError
-from crackgis.models import devices, load_model
+from crackgis.models import load_model, start_predictor
+from crackgis.models.runtimes import devices
 
 FAST = load_model("fast")
 
@@ -25,7 +26,8 @@ def altered(path, tensors=None, **fields):
 def test_the_default_model_runs_without_importing_torch():
     script = (
         "import sys, numpy, crackgis.models, crackgis.training.evaluation\n"
-        "crackgis.models.load_model('fast').predictor('cpu')(numpy.zeros((20, 20, 3), 'uint8'))\n"
+        "crackgis.models.start_predictor(crackgis.models.load_model('fast'), 'cpu')"
+        "(numpy.zeros((20, 20, 3), 'uint8'))\n"
         "sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
@@ -58,7 +60,11 @@ def test_missing_truncated_and_foreign_files_are_named(tmp_path):
 @pytest.mark.parametrize(
     "fields",
     [
-        {"format_version": 2},
+        {"format_version": 3},
+        {"outputs": ["skeleton", "mask", "uncertainty"]},
+        {"outputs": ["mask", "skeleton", "uncertainty", "mask"]},
+        {"outputs": ["mask", "skeleton", "uncertainty", "<b>"]},
+        {"outputs": ["mask", "skeleton", "uncertainty", 4]},
         {"arch": "unet"},
         {"tile": 1000},
         {"tile": 1024.0},
@@ -79,7 +85,7 @@ def test_an_impossible_spec_is_refused(tmp_path, fields):
 
 def first_prediction(path, graph, device):
     model = load_model(altered(path, {"onnx_graph": graph, "onnx_graph_8_bit": graph}))
-    return model.predictor(device)(np.zeros((16, 16, 3), np.uint8))
+    return start_predictor(model, device)(np.zeros((16, 16, 3), np.uint8))
 
 
 @pytest.mark.parametrize("device", ["cpu", "onnx-cpu"])
@@ -103,7 +109,7 @@ def test_a_file_replaced_during_a_run_is_noticed(tmp_path):
     model = load_model(shutil.copy(FAST.path, tmp_path / "model"))
     altered(tmp_path / "model", tile=256)
     with pytest.raises(CrackgisError, match="changed while it was in use"):
-        model.predictor("cpu")
+        start_predictor(model, "cpu")
 
 
 def test_auto_says_when_a_gpu_goes_unused_for_want_of_torch(monkeypatch):
@@ -119,10 +125,10 @@ def test_auto_says_when_a_gpu_goes_unused_for_want_of_torch(monkeypatch):
     assert len(said) == 1
     assert "torch extra" in said[0]
     with pytest.raises(CrackgisError, match="torch extra"):
-        FAST.predictor("cuda")
+        start_predictor(FAST, "cuda")
 
 
 @pytest.mark.parametrize("device", ["gpu", "cuda:x", "cuda:99", ""])
 def test_a_device_that_is_not_there_is_refused(device):
     with pytest.raises(CrackgisError):
-        FAST.predictor(device)
+        start_predictor(FAST, device)

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from crackgis import CrackgisError
-from crackgis.models import ModelSpec, load_model
+from crackgis.models import ModelSpec, load_model, start_predictor
+from crackgis.models.spec import CRACK_OUTPUTS
 from crackgis.training.whole_images import predict_whole
 from tests.models.fixtures import cracked_photo
 
@@ -15,21 +16,22 @@ torch = pytest.importorskip("torch")
 
 from crackgis.models.networks import build_network, load_network  # noqa: E402
 from crackgis.models.networks.base import Network  # noqa: E402
+from crackgis.models.runtimes.torch import BatchingPredictor, predict_batch  # noqa: E402
 from crackgis.models.saving import save_model  # noqa: E402
-from crackgis.models.torch_runtime import BatchingPredictor, predict_batch  # noqa: E402
 
 CPU = torch.device("cpu")
 CUDA = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device"))
 
 
 def largest_difference(first, second):
-    return np.abs(np.array(first, int) - np.array(second, int)).max()
+    assert list(first) == list(second)
+    return max(np.abs(first[name].astype(int) - second[name]).max() for name in first)
 
 
 @pytest.mark.parametrize("arch", ["fast", "geofm", "pctc"])
 @pytest.mark.usefixtures("random_backbones")
 def test_every_architecture_meets_the_contract_after_saving(arch, tmp_path):
-    spec = ModelSpec(arch, error_calibration=(0.5, 1.0), training_sets=("drawn",))
+    spec = ModelSpec(arch, (*CRACK_OUTPUTS, "patch"), error_calibration=(0.5, 1.0), training_sets=("drawn",))
     network = build_network(spec, pretrained=True).eval()
     save_model(network, spec, tmp_path / "model")
     model = load_model(tmp_path / "model")
@@ -37,10 +39,11 @@ def test_every_architecture_meets_the_contract_after_saving(arch, tmp_path):
     assert not any(name.startswith("frozen.") for name in model.tensors())
 
     image = cracked_photo(0, (224, 224))[0]
-    with closing(model.predictor("cpu")) as predict, network.as_deployed():
-        assert largest_difference(predict(image), predict_batch(network, spec, image[None])[0]) <= 2
+    with closing(start_predictor(model, "cpu")) as predict, network.as_deployed():
+        exact = dict(zip(spec.outputs, predict_batch(network, spec, image[None])[0], strict=True))
+        assert largest_difference(predict(image), exact) <= 2
         for height, width in [(1, 1), (37, 101)]:
-            for layer in predict(image[:height, :width]):
+            for layer in predict(image[:height, :width]).values():
                 assert (layer.shape, layer.dtype, layer.flags.c_contiguous) == (
                     (height, width),
                     np.uint8,
@@ -49,21 +52,24 @@ def test_every_architecture_meets_the_contract_after_saving(arch, tmp_path):
 
 
 @pytest.mark.parametrize("device", ["torch-cpu", CUDA])
-def test_the_runtimes_agree_on_all_three_maps(device, tmp_path):
+def test_the_runtimes_agree_on_every_map(device, tmp_path):
     shipped = load_model("fast")
     save_model(load_network(shipped), replace(shipped.spec, error_calibration=(0.7, 0.5)), tmp_path / "model")
     image = cracked_photo(1)[0]
     for model in (shipped, load_model(tmp_path / "model")):
-        with closing(model.predictor("onnx-cpu")) as onnx, closing(model.predictor(device)) as pytorch:
+        with (
+            closing(start_predictor(model, "onnx-cpu")) as onnx,
+            closing(start_predictor(model, device)) as pytorch,
+        ):
             assert (onnx.runtime, pytorch.runtime) == ("onnxruntime", "torch")
-            assert onnx(image).skeleton.max() > 200
+            assert onnx(image)["skeleton"].max() > 200
             assert largest_difference(onnx(image), pytorch(image)) <= (1 if device == "torch-cpu" else 10)
 
 
 def test_fast_is_saved_with_kernels_that_8_bits_hold_exactly(tmp_path):
     network = load_network(load_model("fast"))
     exact = network.heads.weight.data.normal_().clone()
-    save_model(network, ModelSpec("fast"), tmp_path / "model")
+    save_model(network, load_model("fast").spec, tmp_path / "model")
     saved = load_model(tmp_path / "model").tensors()["heads.weight"].astype(float)
     levels = 64 * saved / np.abs(saved).max(1, keepdims=True)
     assert np.abs(levels - levels.round()).max() < 0.07
@@ -72,10 +78,10 @@ def test_fast_is_saved_with_kernels_that_8_bits_hold_exactly(tmp_path):
 
 def test_blocks_agree_with_the_whole_image_at_their_seams():
     model, image = load_model("fast"), cracked_photo(2, (400, 600))[0]
-    with closing(model.predictor("cpu")) as predict:
+    with closing(start_predictor(model, "cpu")) as predict:
         whole, tiled = predict(image), predict_whole(predict, replace(model.spec, tile=128), image)
-    differing = np.count_nonzero((whole.skeleton > 127) != (tiled.skeleton > 127))
-    assert differing < 0.03 * np.count_nonzero(whole.skeleton > 127)
+    differing = np.count_nonzero((whole["skeleton"] > 127) != (tiled["skeleton"] > 127))
+    assert differing < 0.03 * np.count_nonzero(whole["skeleton"] > 127)
 
 
 class Echo(Network):
@@ -109,7 +115,7 @@ def test_waiting_calls_become_one_batch_and_each_gets_its_own_answer():
             network.released.wait(0.01)
         network.released.set()
         for image, answer in zip(images, answers, strict=True):
-            assert np.array_equal(np.dstack(answer.result()), image)
+            assert np.array_equal(np.dstack([*answer.result().values()]), image)
     assert sorted(network.batches) == [1, 1, 4]
 
 
@@ -119,7 +125,7 @@ def test_a_failure_reaches_its_caller_and_the_predictor_lives_on():
     with closing(BatchingPredictor(network, ModelSpec("fast"), [CPU])) as predict:
         with pytest.raises(CrackgisError, match="out of memory"):
             predict(np.full((16, 16, 3), 13, np.uint8))
-        assert predict(np.full((16, 16, 3), 255, np.uint8)).mask.min() == 255
+        assert predict(np.full((16, 16, 3), 255, np.uint8))["mask"].min() == 255
     with pytest.raises(RuntimeError, match="closed"):
         predict(np.zeros((16, 16, 3), np.uint8))
 
@@ -127,8 +133,12 @@ def test_a_failure_reaches_its_caller_and_the_predictor_lives_on():
 def test_several_devices_share_the_calls():
     model, images = load_model("fast"), [cracked_photo(seed, (64, 64))[0] for seed in range(12)]
     both = BatchingPredictor(load_network(model), model.spec, [CPU, CPU])
-    with closing(both), closing(model.predictor("onnx-cpu")) as reference, ThreadPoolExecutor(6) as pool:
-        assert largest_difference(list(pool.map(both, images)), list(map(reference, images))) <= 1
+    with (
+        closing(both),
+        closing(start_predictor(model, "onnx-cpu")) as reference,
+        ThreadPoolExecutor(6) as pool,
+    ):
+        assert max(map(largest_difference, pool.map(both, images), map(reference, images))) <= 1
 
 
 def test_a_missing_backbone_says_where_to_get_it(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ import pytest
 
 import crackgis
 from crackgis.graph import centreline_pixels
-from crackgis.models import load_model
+from crackgis.models import load_model, start_predictor
 from crackgis.models.model import SHIPPED
 from crackgis.training.metrics import match_centrelines
 from crackgis.training.targets import thinned
@@ -22,9 +22,12 @@ WIDE = cv2.dilate(MASK, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (9, 9))) > 
 @pytest.fixture(scope="module")
 def trace():
     model = load_model("fast")
-    with closing(model.predictor("cpu")) as predict:
+    with closing(start_predictor(model, "cpu")) as predict:
         yield lambda image: centreline_pixels(
-            predict(image.astype(np.uint8)).skeleton, model.spec.skeleton_low, model.spec.skeleton_high, 3.0
+            predict(image.astype(np.uint8))["skeleton"],
+            model.spec.skeleton_low,
+            model.spec.skeleton_high,
+            3.0,
         )
 
 

@@ -59,9 +59,11 @@ def test_ridge_dice_is_least_at_the_graded_target():
 @pytest.mark.parametrize("mask", ["bce", "attenuated", "focal"])
 def test_unlabelled_pixels_teach_nothing(mask):
     torch.manual_seed(0)
-    logits, targets = torch.randn(2, 3, 8, 24, requires_grad=True), torch.rand(2, 3, 8, 24)
-    targets[:, 2] = torch.arange(24) < 12
-    losses.Objective(mask, consistency_weight=1)(logits, targets).backward()
+    logits, targets = torch.randn(2, 4, 8, 24, requires_grad=True), torch.rand(2, 4, 2, 8, 24)
+    targets[:, :, 1] = torch.arange(24) < 12
+    losses.Objective(mask, consistency_weight=1, outputs=("mask", "skeleton", "uncertainty", "patch"))(
+        logits, targets
+    ).backward()
     assert logits.grad[..., 12:].abs().max() == 0
     assert logits.grad[..., :12].abs().min() > 0
 
@@ -72,7 +74,7 @@ def test_geofms_objective_with_each_part_switched_off(without):
     from crackgis.training.regimes import regime_for
 
     # Every pixel is crack. The mask says 0.75 and the skeleton 0.5, and the log variance is 0.
-    logits, targets = torch.zeros(1, 3, 8, 8), torch.ones(1, 3, 8, 8)
+    logits, targets = torch.zeros(1, 3, 8, 8), torch.ones(1, 3, 2, 8, 8)
     logits[:, 0] = log(3)
     entropy = log(4 / 3)
     mask = 1 - 1.5 / 1.75 + (2 * entropy if without == "uncertainty" else entropy / 2 + log(2))
@@ -80,3 +82,26 @@ def test_geofms_objective_with_each_part_switched_off(without):
     consistency = 0 if without in ("skeleton", "consistency") else 0.05 * (1 - 2 * 0.375 / 0.5)
     objective = regime_for(ModelSpec("geofm", options={without: False} if without else {})).objective
     assert objective(logits, targets) == pytest.approx(mask + skeleton + consistency, abs=1e-4)
+
+
+def test_muon_steps_as_timms_does():
+    from timm.optim import Muon as Reference
+
+    from crackgis.training.muon import Muon
+
+    torch.manual_seed(0)
+    start = [torch.randn(shape) for shape in [(8, 4, 3, 3), (16, 4, 1, 1), (8, 1, 3, 3), (8,)]]
+    ours, theirs = ([each.clone().requires_grad_() for each in start] for _ in range(2))
+    optimisers = (
+        Muon(ours, 0.1, weight_decay=0.02),
+        Reference(theirs[:2], 0.1, weight_decay=0.02, nesterov=True, ns_coefficients="original"),
+        torch.optim.AdamW(theirs[2:], 0.1, betas=(0.9, 0.95), weight_decay=0.02),
+    )
+    for _ in range(3):
+        for one, other in zip(ours, theirs, strict=True):
+            one.grad = torch.randn_like(one)
+            other.grad = one.grad.clone()
+        for optimiser in optimisers:
+            optimiser.step()
+    for first, one, other in zip(start, ours, theirs, strict=True):
+        assert (one - other).norm() < 0.05 * (other - first).norm()  # timm's runs in bfloat16.

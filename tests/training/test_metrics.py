@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crackgis.models import Maps, ModelSpec
+from crackgis.models import ModelSpec
 from crackgis.training import metrics
 from crackgis.training.samples import UNLABELLED, Sample
 from crackgis.training.whole_images import predict_whole
+from tests.models.fixtures import crack_maps
 
 
 def line(row, start=0, stop=100):
@@ -54,7 +55,7 @@ def test_an_image_is_scored_only_where_it_is_labelled():
     labels[:, 60:] = UNLABELLED
     mask = line(10) | line(30, start=30)
     wrong = mask != (labels == 1)
-    maps = Maps(*(np.uint8(255) * layer for layer in (mask, mask, wrong)))
+    maps = crack_maps(*(np.uint8(255) * layer for layer in (mask, mask, wrong)))
     scores = metrics.Scores.of([metrics.score_image(Sample("a", np.zeros((40, 100, 3)), labels), maps, mask)])
     assert (scores.precision, scores.recall) == pytest.approx((60 / 90, 60 / 180))
     assert (scores.cl_dice, scores.centreline_f1) == pytest.approx((0.8, 0.8), abs=0.01)
@@ -69,17 +70,32 @@ def test_blocks_cover_every_pixel_of_any_image(height, width, tile, halo):
 
     def echo(block):
         assert max(block.shape[:2]) <= tile + 2 * halo
-        return Maps(*np.moveaxis(block, -1, 0))
+        return crack_maps(*np.moveaxis(block, -1, 0))
 
     assert np.array_equal(
-        np.dstack(predict_whole(echo, ModelSpec("fast", tile=tile, halo=halo), image)), image
+        np.dstack([*predict_whole(echo, ModelSpec("fast", tile=tile, halo=halo), image).values()]), image
     )
 
 
 def test_skel_dice_scores_the_head_the_branches_and_the_thinned_mask_each_on_its_own():
     labels, mask, skeleton, branches = np.zeros((4, 41, 100), np.uint8)
     labels[18:23], mask[19:24], skeleton[19:22], branches[20, :50] = 1, 255, 128, 1
-    maps = Maps(mask, skeleton, mask)
+    maps = crack_maps(mask, skeleton, mask)
     figures = metrics.score_image(Sample("a", np.zeros((41, 100, 3)), labels), maps, branches > 0).figures
     found = [figures[f"skel_dice{kind}"] for kind in ("", "_branches", "_thinned_mask")]
     assert found == pytest.approx([200 / 400, 100 / 150, 0])
+
+
+def test_graph_figures_of_a_ladder_that_lost_a_rung_and_had_another_moved():
+    def ladder(rungs):
+        pixels = line(5) | line(35)
+        pixels[5:35, rungs] = True
+        return pixels
+
+    true, predicted = ladder([15, 45, 80]), ladder([20, 57])
+    sample = Sample("a", np.zeros((40, 100, 3)), true.astype(np.uint8))
+    maps = crack_maps(*[255 * predicted.astype(np.uint8)] * 3)
+    scores = metrics.Scores.of([metrics.score_image(sample, maps, predicted)])
+    # Two of four junctions match two of six. There are 8 branches for 11, and one loop for two.
+    assert scores.junction_f1 == pytest.approx(2 * 2 / (4 + 6))
+    assert (scores.branch_count_error, scores.loop_count_error) == pytest.approx((8 / 11 - 1, -0.5))

@@ -5,13 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crackgis import TrainingSettings
-from crackgis.models import Maps
-from crackgis.training.augment import augmented, distractors, synthetic
+from crackgis.training.augment import augmented, camera, diffuse, distractors, sealant, synthetic
 from crackgis.training.augment.pen import Pen
 from crackgis.training.crops import Crop, CropSource
 from crackgis.training.samples import UNLABELLED, Dataset, Sample
 from crackgis.training.targets import pruned, thinned
-from tests.models.fixtures import cracked_photo
+from tests.models.fixtures import crack_maps, cracked_photo
 
 seeds = st.integers(0, 10**6)
 
@@ -65,7 +64,10 @@ def test_crops_seek_out_the_little_that_is_labelled():
 def test_a_teacher_counts_as_much_as_the_labels():
     nothing = np.zeros((99, 99), np.uint8)
     sample = Sample(
-        "taught", np.dstack([nothing] * 3), nothing, teaching=Maps(nothing + 204, nothing + 102, nothing)
+        "taught",
+        np.dstack([nothing] * 3),
+        nothing,
+        teaching=crack_maps(nothing + 204, nothing + 102, nothing),
     )
     crop = CropSource(sample).cut(32, np.random.default_rng(0))
     assert (crop.mask.mean(), crop.skeleton.mean()) == pytest.approx((0.4, 0.2), abs=0.005)
@@ -99,6 +101,8 @@ def test_augmentation_keeps_targets_within_bounds(seed):
 
 def test_sets_are_drawn_by_equation_25_and_their_weights():
     batches = pytest.importorskip("crackgis.training.batches", exc_type=ImportError)
+    from crackgis.training.losses import Objective
+
     assert batches.sampling_shares([100, 400, 900], temperature=2) == pytest.approx([1 / 6, 2 / 6, 3 / 6])
 
     def filled(label, count, weight):
@@ -108,11 +112,11 @@ def test_sets_are_drawn_by_equation_25_and_their_weights():
             weight,
         )
 
-    regime = batches.Regime(None, crop_px=16, batch_size=4000, learning_rate=1)
+    regime = batches.Regime(Objective(), crop_px=16, batch_size=4000, learning_rate=1)
     crops = batches.Crops(
         [filled(0, 16, 1), filled(UNLABELLED, 1, 2)], regime, TrainingSettings(drawing=0), seed=0
     )
-    assert next(iter(crops)).targets[:, 2].mean() == pytest.approx(4 / 6, abs=0.03)
+    assert next(iter(crops)).targets[:, 0, 1].mean() == pytest.approx(4 / 6, abs=0.03)
 
 
 def test_a_deepened_crack_is_masked_where_it_is_dark_and_not_across_the_brush():
@@ -125,3 +129,50 @@ def test_a_deepened_crack_is_masked_where_it_is_dark_and_not_across_the_brush():
         synthetic.deepen(crop, pen)
         opening = crop.mask > 0.5
         assert crop.image[opening].mean() < crop.image[brushed & ~opening].mean() - 20
+
+
+def cracked_crop(pen):
+    image, mask = cracked_photo(0)
+    return CropSource(Sample("photo", image, mask // 255)).cut(pen.size, pen.random, keeps_scale=True)
+
+
+def crack_contrast(crop):
+    return 1 - crop.image[crop.skeleton > 0.9].mean() / crop.image[crop.mask == 0].mean()
+
+
+@pytest.mark.parametrize("spoil", [diffuse.flatten, camera.defocus])
+def test_poor_light_and_focus_weaken_a_crack_and_keep_its_label(spoil):
+    pen = Pen(192, np.random.default_rng(0))
+    for _ in range(10):
+        crop = cracked_crop(pen)
+        contrast, mask, crest = crack_contrast(crop), crop.mask.copy(), crop.skeleton > 0.99
+        spoil(crop, pen)
+        assert 0.02 < crack_contrast(crop) < contrast
+        assert np.array_equal(crop.mask, mask)
+        assert crop.skeleton[crest].min() > 0.99
+
+
+def test_a_transplanted_crack_is_faint_and_labelled():
+    pen = Pen(192, np.random.default_rng(0))
+    for _ in range(10):
+        crop, donor = plain(192), cracked_crop(pen)
+        diffuse.transplant(crop, donor, pen)
+        assert np.array_equal(crop.mask, donor.mask)
+        assert 0.02 < abs(crack_contrast(crop)) < 0.05
+
+
+def test_sealant_is_labelled_sealed_and_hides_the_crack_beneath():
+    pen = Pen(192, np.random.default_rng(0))
+    for _ in range(10):
+        crop = cracked_crop(pen)
+        sealant.seal(crop, pen)
+        band, labelled = crop.target("sealed")
+        core = cv2.erode(band, np.ones((5, 5))) == 1
+        assert labelled.min() == 1
+        assert crop.skeleton[core].max() < 0.1
+        assert crop.image[core].mean() < 0.85 * crop.image[band == 0].mean()
+
+
+def test_a_set_that_does_not_label_a_class_says_only_that_its_cracks_are_something_else():
+    crop = cracked_crop(Pen(192, np.random.default_rng(0)))
+    assert np.array_equal(crop.target("patch"), [0 * crop.mask, crop.mask])

@@ -1,20 +1,21 @@
 from dataclasses import replace
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 from scipy.special import expit
 
 import crackgis
 from crackgis import CrackgisError, TrainingSettings
-from crackgis.models import Maps, load_model
+from crackgis.models import load_model
 from crackgis.training.samples import Sample
-from tests.models.fixtures import cracked_photo, write_photos
+from tests.models.fixtures import crack_maps, cracked_photo, write_photos
 from tests.scenes import write_raster
 
 pytest.importorskip("torch")
 
-from crackgis.models.torch_runtime import as_input
+from crackgis.models.runtimes.torch import as_input
 
 pytestmark = pytest.mark.usefixtures("random_backbones")
 
@@ -162,5 +163,37 @@ def test_calibration_recovers_a_known_distortion():
     random = np.random.default_rng(0)
     logits = random.normal(-1, 2, (500, 500))
     missed = (random.random(logits.shape) < expit(0.6 * logits - 1)).astype(np.uint8)
-    maps = Maps(0 * missed, 0 * missed, (expit(logits) * 255.999).astype(np.uint8))
+    maps = crack_maps(0 * missed, 0 * missed, (expit(logits) * 255.999).astype(np.uint8))
     assert error_calibration([Sample("a", missed, missed)], [maps]) == pytest.approx((0.6, -1), abs=0.03)
+
+
+def write_patched_photos(folder, seeds):
+    """Each has a crack (1), a pale square (4) and a corner that nobody labelled (9)."""
+    write_photos(folder, seeds)
+    for seed in seeds:
+        image, mask = cracked_photo(seed)
+        mask //= 255
+        image[5:45, 8 * seed : 8 * seed + 90], mask[5:45, 8 * seed : 8 * seed + 90], mask[-9:, -9:] = (
+            230,
+            4,
+            9,
+        )
+        cv2.imwrite(folder / "images" / f"photo{seed:02}.png", image)
+        cv2.imwrite(folder / "masks" / f"photo{seed:02}.png", mask)
+    (folder / "classes.json").write_text('{"crack": [1], "patch": [4], "unlabelled": [9]}')
+    return folder
+
+
+def test_a_further_class_is_learnt_as_an_output_of_its_name(cli, tmp_path):
+    out, unseen = tmp_path / "model", write_patched_photos(tmp_path / "unseen", [7, 9])
+    budget = ["--steps", 150, "--batch-size", 2, "--learning-rate", 0.02, "--drawing", 0]
+    patched = write_patched_photos(tmp_path / "patched", range(4))
+    spec = cli.json("train", patched, "--start", "fast", "--output", "patch", "-o", out, *budget)["spec"]
+    assert spec["outputs"] == [*load_model("fast").spec.outputs, "patch"]
+    for device in ("cpu", "onnx-cpu", "torch-cpu"):
+        scores = crackgis.evaluate(unseen, out, device=device).sets["unseen"]
+        assert min(scores.class_dice["patch"], scores.centreline_f1) > 0.8
+
+
+def test_an_output_that_no_set_labels_is_refused(cli, photos, tmp_path):
+    assert "has pothole labelled" in cli.error("train", photos, "-o", tmp_path / "m", "--output", "pothole")

@@ -14,7 +14,7 @@ _NETWORKS = {"fast": Fast, "geofm": GeoFM, "pctc": Pctc}
 
 def build_network(spec: ModelSpec, *, pretrained: bool) -> Network:
     """An untrained network. `pretrained` starts its convolutional encoder from ImageNet weights."""
-    network = _NETWORKS[spec.arch](pretrained=pretrained, **spec.options)
+    network = _NETWORKS[spec.arch](spec.outputs, pretrained=pretrained, **spec.options)
     return network.to(memory_format=torch.channels_last)
 
 

@@ -7,14 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-MASK, SKELETON, UNCERTAINTY = range(3)
-
 _IMAGENET_MEAN = (123.675, 116.28, 103.53)
 _IMAGENET_DEVIATION = (58.395, 57.12, 57.375)
 
 
 class Network(nn.Module):
-    """Maps RGB images (N, 3, H, W, from 0 to 255) to logits (N, 3, H, W): mask, skeleton, uncertainty."""
+    """Maps RGB images (N, 3, H, W, from 0 to 255) to logits (N, outputs, H, W)."""
 
     multiple = 16
     """The height and width of an input must be multiples of this."""
@@ -49,6 +47,12 @@ class Network(nn.Module):
     def load_trained_state(self, state: dict[str, Tensor]) -> None:
         frozen = {name: tensor for name, tensor in self.state_dict().items() if name.startswith("frozen.")}
         self.load_state_dict(state | frozen)
+
+    def start_from(self, other: "Network") -> None:
+        """Take the weights of a network like this one. Outputs that it lacks stay untrained."""
+        own = self.state_dict()
+        for name, tensor in other.trained_state().items():
+            own[name][tuple(map(slice, tensor.shape))] = tensor
 
 
 def convolution_block(

@@ -4,6 +4,7 @@ Nothing pools globally, so neighbouring blocks agree at their seam, and only the
 above stride 4, which is where a CPU's time would go.
 """
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
 import torch
@@ -13,6 +14,7 @@ from torch.nn import functional
 from crackgis.models.networks.backbones import backbone
 from crackgis.models.networks.base import Network, convolution_block, logit_layer
 from crackgis.models.networks.rounding import rounded_kernels
+from crackgis.models.spec import CRACK_OUTPUTS
 
 _ENCODER = "mobilenetv4_conv_small.e2400_r224_in1k"
 
@@ -23,7 +25,7 @@ class Fast(Network):
 
     context_channels = 48
 
-    def __init__(self, pretrained: bool = False) -> None:
+    def __init__(self, outputs: Sequence[str] = CRACK_OUTPUTS, pretrained: bool = False) -> None:
         super().__init__()
         encoder = backbone(_ENCODER, pretrained)
         for layer in (encoder.blocks[2][0].dw_start, encoder.blocks[2][0].dw_mid):
@@ -36,7 +38,7 @@ class Fast(Network):
         self.decode_8 = convolution_block(self.context_channels, 32)
         self.lateral_4 = nn.Conv2d(32, 32, 1)
         self.decode_4 = convolution_block(32, 32)
-        self.heads = logit_layer(32, 3 * self.cell**2)
+        self.heads = logit_layer(32, len(outputs) * self.cell**2)
 
     def as_deployed(self) -> AbstractContextManager[None]:
         return rounded_kernels(self)

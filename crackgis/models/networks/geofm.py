@@ -5,8 +5,10 @@ its features can be cached. Equation 13 cannot draw a line thinner than a patch,
 path, which is the `fast` network, takes the fused features and adds to the heads' logits.
 """
 
+from collections.abc import Sequence
 from itertools import accumulate
 
+import pywt
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -14,6 +16,7 @@ from torch.nn import functional
 from crackgis.models.networks.backbones import backbone as timm_backbone
 from crackgis.models.networks.base import Network, convolution_block, logit_layer, mixed_precision, resized
 from crackgis.models.networks.fast import Fast
+from crackgis.models.spec import CRACK_OUTPUTS
 
 PATCH_PX = 14
 _TAPS = 4
@@ -23,7 +26,9 @@ _WIDTHS = {"small": (16, 32, 64), "base": (32, 64, 128), "large": (64, 64, 256)}
 
 def haar_details(images: Tensor) -> Tensor:
     """Equations 2 and 3: each channel's horizontal, vertical and diagonal detail, at half size."""
-    filters = images.new_tensor([[[1, 1], [-1, -1]], [[1, -1], [1, -1]], [[1, -1], [-1, 1]]]) / 2
+    # A convolution layer correlates, so it takes the analysis filters reversed.
+    low, high = images.new_tensor(pywt.Wavelet("haar").filter_bank[:2]).flip(1)
+    filters = torch.stack([high.outer(low), low.outer(high), high.outer(high)])
     each_channel_alone = torch.eye(images.shape[1]).to(images)
     kernels = torch.einsum("oi,byx->obiyx", each_channel_alone, filters).flatten(0, 1)
     return functional.conv2d(images, kernels, stride=2)
@@ -77,6 +82,7 @@ class GeoFM(Network):
 
     def __init__(
         self,
+        outputs: Sequence[str] = CRACK_OUTPUTS,
         pretrained: bool = False,
         backbone: str = "small",
         cfam: bool = True,
@@ -94,16 +100,17 @@ class GeoFM(Network):
         self.cues = FrequencyCues(hidden, bottleneck) if fcem and cfam else None
         self.adapters = nn.ModuleList(Adapter(width, bottleneck) for _ in range(_TAPS if cfam else 0))
         self.pyramid = Pyramid(width, channels)
-        self._has_skeleton, self._has_uncertainty = skeleton, uncertainty
+        switches = {"skeleton": skeleton, "uncertainty": uncertainty}
+        self._has_head = {name: switches.get(name, True) for name in outputs}
         self.heads = nn.ModuleList(
             nn.Sequential(
                 convolution_block(channels, channels, nn.GELU),
                 convolution_block(channels, channels, nn.GELU),
                 logit_layer(channels, 1, bias=0 if detail else -4),
             )
-            for _ in range(1 + skeleton + uncertainty)
+            for _ in range(sum(self._has_head.values()))
         )
-        self.detail = Fast(pretrained) if detail else None
+        self.detail = Fast(outputs, pretrained) if detail else None
         if detail:
             self.to_detail = logit_layer(channels, Fast.context_channels, bias=0)
 
@@ -136,10 +143,9 @@ class GeoFM(Network):
         )
         if self.detail:
             context = resized(self.to_detail(fused), [side // 8 for side in images.shape])
-            present = [True, self._has_skeleton, self._has_uncertainty]
-            logits = logits + self.detail.logits(images, context)[:, present]
-        if len(self.heads) == 3:
+            logits = logits + self.detail.logits(images, context)[:, list(self._has_head.values())]
+        if all(self._has_head.values()):
             return logits
-        mask = logits[:, 0]  # It stands in for the heads that are switched off.
-        skeleton = logits[:, 1] if self._has_skeleton else mask
-        return torch.stack([mask, skeleton, logits[:, -1] if self._has_uncertainty else -mask.abs()], 1)
+        found = dict(zip(filter(self._has_head.get, self._has_head), logits.unbind(1), strict=True))
+        stand_ins = {"skeleton": found["mask"], "uncertainty": -found["mask"].abs()}
+        return torch.stack([(stand_ins | found)[name] for name in self._has_head], 1)

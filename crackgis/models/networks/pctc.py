@@ -1,8 +1,10 @@
 """PCTC-Net: a Pre-Conv transformer beside a ResNet-34, fused at every stage.
 
 The paper predicts only a mask, and gives the purpose of its fusion and residual-path modules but not their
-layers. Those, the transformer's width and the three heads are this project's choices.
+layers. Those, the transformer's width and the further heads are this project's choices.
 """
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +12,7 @@ from torch.nn import functional
 
 from crackgis.models.networks.backbones import backbone
 from crackgis.models.networks.base import Network, convolution_block, logit_layer, resized
+from crackgis.models.spec import CRACK_OUTPUTS
 
 _PATCH_PX = 16
 _TOKENS_A_ROW = 16
@@ -82,7 +85,13 @@ class ResidualPath(nn.Module):
 class Pctc(Network):
     multiple = 32
 
-    def __init__(self, pretrained: bool = False, layers: int = 4, pre_conv: bool = True) -> None:
+    def __init__(
+        self,
+        outputs: Sequence[str] = CRACK_OUTPUTS,
+        pretrained: bool = False,
+        layers: int = 4,
+        pre_conv: bool = True,
+    ) -> None:
         super().__init__()
         self.resnet = backbone("resnet34.a1_in1k", pretrained, features_only=True)
         self.transformer = TransformerEncoder(layers, pre_conv)
@@ -94,7 +103,7 @@ class Pctc(Network):
         )
         self.decoders = nn.ModuleList(convolution_block(2 * channels, channels // 2) for channels in skips)
         self.decode_stem = convolution_block(_STEM_CHANNELS + skips[0] // 2, 32)
-        self.heads = logit_layer(32, 3 * 2**2)
+        self.heads = logit_layer(32, len(outputs) * 2**2)
 
     def forward(self, images: Tensor, frozen_features: None = None) -> Tensor:
         images = self.normalised(images)

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from crackgis.training.augment import distractors, synthetic
-from crackgis.training.augment.camera import photographed
+from crackgis.training.augment import diffuse, distractors, sealant, synthetic
+from crackgis.training.augment.camera import defocus, photographed
 from crackgis.training.augment.pen import Pen
 from crackgis.training.crops import Crop
 
@@ -16,6 +16,13 @@ def augmented(cut: Callable[[], Crop], pen: Pen, drawing: float = 1.0) -> Crop:
         synthetic.deepen(crop, pen)
     if pen.chance(0.7 if is_synthetic else drawing * (0.03 if crop.mask.any() else 0.3)):
         synthetic.crack(crop, pen)
+    if is_diffuse := pen.chance(0.22 * drawing):
+        if crop.mask.mean() < 0.02 and pen.chance(0.7):
+            diffuse.transplant(crop, max(cut(), cut(), key=lambda donor: donor.skeleton.sum()), pen)
+        else:
+            diffuse.flatten(crop, pen)
+    if pen.chance(0.07 * drawing):
+        sealant.seal(crop, pen)
     if pen.chance(0.08 * drawing):
         _splice(crop, cut(), pen)
     if pen.chance(0.35 * drawing):
@@ -23,14 +30,21 @@ def augmented(cut: Callable[[], Crop], pen: Pen, drawing: float = 1.0) -> Crop:
         objects[pen.random.choice(len(objects), p=shares)](crop, pen)
     if pen.chance(0.2 * drawing):
         distractors.cast_shadow(crop, pen)
-    crop.image = photographed(crop.image, pen)
+    if is_blurred := not is_diffuse and pen.chance(0.15 * drawing):
+        defocus(crop, pen)
+    crop.image = photographed(crop.image, pen, is_spoilt=is_diffuse or is_blurred)
     return crop
 
 
 def _splice(crop: Crop, other: Crop, pen: Pen) -> None:
     """Put other ground beside the crop's own, as at a patch, a verge or a mosaic's seam."""
     alpha = pen.region()
+    areas = {
+        name: crop.area(name) + alpha * (other.area(name) - crop.area(name))
+        for name in crop.areas | other.areas
+    }
     crop.cover(alpha, other.image)
+    crop.areas = areas
     crop.mask += alpha * other.mask
     crop.skeleton += alpha * other.skeleton
     crop.labelled += alpha * (other.labelled - crop.labelled)

@@ -43,6 +43,9 @@ def sawn_joint(crop: Crop, pen: Pen) -> None:
         across = np.abs(across) - pen.between(0.1, 0.3) * width * np.maximum(pen.noise(2), 0) ** 2
         across = np.maximum(across, 0)
     alpha = band(across, width)
+    if pen.chance(0.25):  # Spalls: short bites out of one side.
+        bite = np.maximum(pen.noise(4) + 0.3 * pen.noise(1) - pen.between(0.5, 1.3), 0) * pen.between(2, 8)
+        alpha = np.maximum(alpha, pen.between(0.5, 1) * band(across - bite / 2, bite) * (bite > 0))
     if pen.chance(0.35):
         alpha = np.maximum(alpha, band(along, width))
     if pen.chance(0.4):  # The slabs on either side have weathered differently.
@@ -142,12 +145,6 @@ def vehicle(crop: Crop, pen: Pen) -> None:
     crop.cover(inside(depth - pen.between(30, 80)), pen.colour(10, 70, 0.1))
 
 
-def sealant(crop: Crop, pen: Pen) -> None:
-    """A broad, smooth band of tar."""
-    alpha = pen.stroke([pen.path(wander=0.08, jitter=0.05)], round(pen.log_between(16, 45)))
-    crop.cover(alpha, _surface(pen, pen.colour(20, 65), np.zeros_like(alpha)))
-
-
 def missing_data(crop: Crop, pen: Pen) -> None:
     """The edge of a mosaic."""
     fill = (0, 255, crop.image.mean())[pen.random.integers(3)]
@@ -165,7 +162,13 @@ def cast_shadow(crop: Crop, pen: Pen) -> None:
         alpha = band(pen.axes()[1], pen.log_between(4, 60))
     else:
         branches = [pen.path(wander=0.06, jitter=0.05) for _ in range(pen.random.integers(1, 5))]
-        alpha = blurred(pen.stroke(branches, round(pen.log_between(4, 14))), 1.5)
+        width = pen.log_between(3, 14)
+        alpha = pen.stroke(branches, round(width))
+        for _ in range(pen.random.integers(6)):  # Twigs fork off smoothly, and cross one another.
+            parent = branches[pen.random.integers(len(branches))]
+            twig = pen.path(wander=0.04, jitter=0.02, start=parent[pen.random.integers(len(parent))])
+            alpha = np.maximum(alpha, 0.7 * pen.stroke([twig], math.ceil(width / 2)))
+        alpha = blurred(alpha, pen.between(0.7, 1.5))
         alpha *= pen.between(0.3, 0.6)  # A twig hides only part of the sun.
     light = pen.log_between(0.15, 0.75) ** np.array([1, 0.95, pen.between(0.72, 1)], np.float32)
     crop.image *= 1 - blurred(alpha, pen.log_between(0.6, 4))[..., None] * (1 - light)
@@ -179,14 +182,13 @@ def _surface(pen: Pen, colour: np.ndarray, recesses: np.ndarray) -> np.ndarray:
 OBJECT_SHARES = {
     paint: 0.2,
     grooves: 0.09,
-    sawn_joint: 0.17,
-    seam: 0.14,
+    sawn_joint: 0.19,
+    seam: 0.15,
     wire: 0.08,
     kerb: 0.07,
     ironwork: 0.07,
     vehicle: 0.05,
     lettering: 0.03,
     block_paving: 0.03,
-    sealant: 0.03,
     missing_data: 0.04,
 }

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from crackgis.models.model import unusable
-from crackgis.models.prediction import Maps, padded, unpadded
+from crackgis.models.prediction import Maps, named_maps, padded
+from crackgis.models.spec import ModelSpec
 
 _MULTIPLE = 16
 
@@ -17,7 +18,8 @@ class OnnxPredictor:
     device = "cpu"
     runtime = "onnxruntime"
 
-    def __init__(self, graph: bytes, source: Path) -> None:
+    def __init__(self, graph: bytes, spec: ModelSpec, source: Path) -> None:
+        self._outputs = spec.outputs
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read when the library loads.
         import onnxruntime
 
@@ -35,7 +37,7 @@ class OnnxPredictor:
 
     def __call__(self, image: np.ndarray) -> Maps:
         (maps,) = self._session.run(None, {"images": padded(image, _MULTIPLE)[None]})
-        return unpadded(maps[0], image)
+        return named_maps(maps[0], self._outputs, image)
 
     def close(self) -> None:
         self._session = None

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from crackgis.models.model import unusable
-from crackgis.models.prediction import Maps, unpadded
+from crackgis.models.prediction import Maps, named_maps
 from crackgis.models.spec import ModelSpec
 
 _MULTIPLE = 16
@@ -27,7 +27,7 @@ class OpenVinoPredictor:
     runtime = "openvino"
 
     def __init__(self, graph: bytes, spec: ModelSpec, source: Path) -> None:
-        self._graph, self._source = graph, source
+        self._graph, self._source, self._outputs = graph, source, spec.outputs
         self._block = spec.tile + 2 * spec.halo
         self._local = threading.local()
         self._has_run = False
@@ -55,10 +55,10 @@ class OpenVinoPredictor:
             request = self._request(height, width)
             cells = request.infer([whole[None]], share_inputs=True, share_outputs=True)[0]
             # A cell holds 4 x 4 pixels of each map. Moving its rows as 32-bit words is the quickest shuffle.
-            words = cells.view(np.uint32).reshape(height // 4, width // 4, 3, 4).transpose(2, 0, 3, 1)
+            words = cells.view(np.uint32).reshape(height // 4, width // 4, -1, 4).transpose(2, 0, 3, 1)
+            return named_maps(words.copy().view(np.uint8).reshape(-1, height, width), self._outputs, image)
         except (RuntimeError, ValueError) as error:
             raise unusable(self._source, str(error).strip().rpartition("\n")[2]) from error
-        return unpadded(words.copy().view(np.uint8).reshape(3, height, width), image)
 
     def _request(self, height: int, width: int) -> Any:
         if getattr(self._local, "size", None) != (height, width):

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 
 from crackgis.errors import CrackgisError
-from crackgis.models.networks.base import UNCERTAINTY, Network
-from crackgis.models.prediction import Maps, padded, unpadded
+from crackgis.models.networks.base import Network
+from crackgis.models.prediction import Maps, named_maps, padded
 from crackgis.models.spec import ModelSpec
 
 _LARGEST_BATCH = 8
@@ -52,7 +52,7 @@ def predict_logits(network: Network, images: np.ndarray) -> Tensor:
 def predict_batch(network: Network, spec: ModelSpec, images: np.ndarray) -> np.ndarray:
     logits = predict_logits(network, images)
     scale, offset = spec.error_calibration
-    logits[:, UNCERTAINTY].mul_(scale).add_(offset)
+    logits[:, spec.outputs.index("uncertainty")].mul_(scale).add_(offset)
     return as_bytes(logits).cpu().numpy()
 
 
@@ -82,7 +82,7 @@ class BatchingPredictor:
             if self._closed:
                 raise RuntimeError("The predictor is closed.")
             self._requests.put(request)
-        return unpadded(answer.result(), image)
+        return named_maps(answer.result(), self._spec.outputs, image)
 
     def close(self) -> None:
         """Finish the calls that are waiting, and stop."""
