@@ -17,7 +17,7 @@ from timing import hardware, timed_command
 
 from crackgis.models import load_model
 from crackgis.models.networks import load_network
-from crackgis.models.torch_runtime import torch_devices
+from crackgis.models.runtimes.torch import torch_devices
 from crackgis.pipeline.workers import default_workers
 from crackgis.raster import open_imagery
 

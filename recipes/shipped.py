@@ -1,8 +1,8 @@
-"""Train the shipped models: a first `fast`, then `geofm` from it, then `fast` again with `geofm` as teacher.
+"""Train the shipped models, in the stages that docs/models.md describes.
 
 python recipes/shipped.py DATA OUT
 
-DATA holds the sets that docs/models.md lists, each with train/ and val/. Stages that OUT already holds are
+DATA holds `data/` and `distress/`, with the sets that docs/models.md lists. Stages that OUT already holds are
 skipped, and a stopped one resumes.
 """
 
@@ -12,8 +12,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from training_sets import CRACK_SETS, lay_out_labelled, lay_out_model_labelled
+
 import crackgis
 from crackgis import TrainingSettings
+from crackgis.cli.tuning import tune_process
 from crackgis.models import load_model
 from crackgis.models.networks import load_network
 from crackgis.models.saving import save_model
@@ -39,6 +42,15 @@ GEOFM_WEIGHTS = FAST_WEIGHTS | {
     "hea12d": 2.0,
     "crack_free_walls": 0.9,
 }
+LABELLER_WEIGHTS = FAST_WEIGHTS | {"crack500": 1.0, "crack500_whole": 0.8, "cracksc": 1.0, "volker": 1.0}
+ALL_WEIGHTS = {name: weight for name, weight in LABELLER_WEIGHTS.items() if name != "uav_crackx"} | {
+    "uav_sunlit": 3.0,
+    "uav_shaded": 2.2,
+    "hea12d": 3.2,
+    "crack_free_walls": 1.4,
+    "paveseg": 1.8,
+    "van": 1.8,
+}
 TAUGHT = {"crack500_whole", "volker"}
 """Small sets on which the teacher's wider view has most to add."""
 
@@ -47,14 +59,17 @@ THRESHOLDS = {"fast": (0.4, 0.85), "geofm": (0.3, 0.8)}
 
 
 def train_all(data: Path, folder: Path) -> None:
+    sets = folder / "sets"
+
     def stage(name: str, weights: dict[str, float], **arguments: Any) -> Path:
         out = folder / f"{name}.safetensors"
         if not out.exists():
             stopped = Path(f"{out}.checkpoint").exists()
-            sets = [data / name for name in weights]
-            print(crackgis.train(sets, out, weights=weights, resume=stopped, **arguments).as_text())
+            chosen = [sets / name for name in weights]
+            print(crackgis.train(chosen, out, weights=weights, resume=stopped, **arguments).as_text())
         return out
 
+    lay_out_labelled(data, sets)
     first = stage("first", FAST_WEIGHTS, settings=TrainingSettings(steps=35_500, checks=3))
     teacher = stage(
         "teacher",
@@ -71,19 +86,34 @@ def train_all(data: Path, folder: Path) -> None:
         untaught=sorted(FAST_WEIGHTS.keys() - TAUGHT),
         settings=TrainingSettings(steps=13_000, seed=4, learning_rate=0.0015, checks=1),
     )
-    for trained in (teacher, taught):
-        finish(trained, data, folder)
+    labeller = stage(
+        "labeller",
+        LABELLER_WEIGHTS,
+        start=taught,
+        settings=TrainingSettings(steps=3_500, seed=5, learning_rate=0.002, checks=1),
+    )
+    lay_out_model_labelled(data, sets, load_model(labeller))
+    last = stage(
+        "last",
+        ALL_WEIGHTS,
+        start=labeller,
+        outputs=["sealed"],
+        validation=[sets / name / "val" for name in (*CRACK_SETS, "paveseg")],
+        settings=TrainingSettings(steps=15_000, seed=6, learning_rate=0.002, checks=3),
+    )
+    for trained in (teacher, last):
+        finish(trained, sets, folder)
 
 
-def finish(trained: Path, data: Path, folder: Path) -> None:
+def finish(trained: Path, sets: Path, folder: Path) -> None:
     """Write a model under its shipped name, with its shipped thresholds."""
     model = load_model(trained)
     low, high = THRESHOLDS[model.spec.arch]
     spec = replace(model.spec, skeleton_low=low, skeleton_high=high)
-    sets = [
-        Dataset(name, read_folder(data / name), share) for name, share in spec.history[-1]["sets"].items()
-    ]
-    save_model(load_network(model), spec, folder / f"{spec.arch}.safetensors", calibration_images(sets))
+    examples = calibration_images(
+        [Dataset(name, read_folder(sets / name), share) for name, share in spec.history[-1]["sets"].items()]
+    )
+    save_model(load_network(model), spec, folder / f"{spec.arch}.safetensors", examples)
 
 
 if __name__ == "__main__":
@@ -91,6 +121,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
     arguments = parser.parse_args()
+    tune_process()
     logging.basicConfig()
     logging.getLogger("crackgis").setLevel(logging.INFO)
     arguments.out.mkdir(parents=True, exist_ok=True)
