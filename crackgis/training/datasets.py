@@ -141,7 +141,11 @@ def _holding_out(dataset: Dataset) -> tuple[Dataset, Dataset]:
 
 def _names(paths: list[Path]) -> list[str]:
     """The shortest ends of the paths that tell them apart. Whole paths would leak into model files."""
-    parts = [path.resolve().parts[1:] for path in paths]
+    home = Path.home().resolve()  # Its name is the user's.
+    parts = [
+        ("~", *path.relative_to(home).parts) if path.is_relative_to(home) else path.parts[1:]
+        for path in map(Path.resolve, paths)
+    ]
     if len(set(parts)) < len(parts):
         raise CrackgisError("The same data set was given twice. Name each once.")
     depths = [2 if path.resolve().name in _SPLITS else 1 for path in paths]

@@ -191,3 +191,9 @@ def test_a_photo_given_as_a_raster_is_sent_to_a_folder(tmp_path):
     write_photos(tmp_path, [0])
     with pytest.raises(CrackgisError, match="folder of images/ and masks/"):
         only_sample(tmp_path / "images" / "photo00.png", tmp_path / "masks" / "photo00.png")
+
+
+def test_a_set_in_the_home_folder_is_not_named_after_its_user(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path / "someone"))
+    assert list(crackgis.evaluate(write_photos(tmp_path / "someone" / "train", [0])).sets) == ["~/train"]
