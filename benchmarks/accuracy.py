@@ -17,7 +17,7 @@ import shapely
 from rasterio.features import rasterize
 
 import crackgis
-from crackgis.graph.building import draw_lines
+from crackgis.extract.branches import draw_lines
 from crackgis.training.metrics import TOLERANCE_PX, CentrelineMatch, match_centrelines
 from crackgis.training.targets import distance_to, thinned
 

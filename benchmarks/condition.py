@@ -20,10 +20,11 @@ from scipy.spatial import Voronoi
 from shapely.affinity import rotate
 
 import crackgis
-from crackgis.condition import Layout, assess
+from crackgis.condition.assessment import assess
+from crackgis.geometry import LocalProjection
 from crackgis.graph import graph_tables
-from crackgis.raster import Ground
-from crackgis.survey import Run, SurveyLayers, write_survey
+from crackgis.store import Run, SurveyLayers, write_survey
+from crackgis.zones.layout import Layout
 
 CRS, ORIGIN = "EPSG:32633", (680_000, 5_000_000)
 WIDTH_M, BRANCHES_PER_M2 = 15, 55
@@ -53,7 +54,7 @@ def synthetic_survey(count: int, degrees: float) -> SurveyLayers:
     review = gpd.GeoDataFrame({"review_id": range(1000), "status": "rejected"}, geometry=places, crs=CRS)
     run = Run(None, 3.0, "synthetic", None, None, {"working_gsd_mm": 3.0})
     nothing = gpd.GeoDataFrame(geometry=[], crs=CRS)
-    graph = graph_tables(branches, road, Ground.around(footprint), 3.0)
+    graph = graph_tables(branches, road, LocalProjection.around(footprint), 3.0)
     return SurveyLayers(run, *graph, review, nothing, nothing, footprint)
 
 

@@ -11,11 +11,12 @@ import pandas as pd
 import shapely
 from affine import Affine
 
-from crackgis.condition import Layout, assess
+from crackgis.condition.assessment import assess
+from crackgis.geometry import LocalProjection
 from crackgis.graph import graph_tables
-from crackgis.raster import Ground
-from crackgis.survey import Run, SurveyLayers, write_survey
-from crackgis.survey.evidence import FAINT_CELL_PX, EvidenceTile, encode_appearance, encode_faint
+from crackgis.store import Run, SurveyLayers, write_survey
+from crackgis.store.evidence import FAINT_CELL_PX, EvidenceTile, encode_appearance, encode_faint
+from crackgis.zones.layout import Layout
 
 CRS = "EPSG:32633"
 # 180 km from the central meridian, where a UTM metre is a ground metre.
@@ -70,7 +71,9 @@ def write_road(path: Path, branches: np.ndarray, length_m: float, year: int, mov
     observed = gpd.GeoDataFrame({"area_m2": [footprint.area]}, geometry=[footprint], crs=CRS)
     measures = {"width_mean_mm": 8.0, "width_max_mm": 9.0, "width_error_mm": 2.0, "width_resolved": True}
     table = gpd.GeoDataFrame(pd.DataFrame(measures, range(len(lines))), geometry=lines, crs=CRS)
-    graph = graph_tables(table.assign(confidence=0.9), footprint, Ground.around(observed), 1000 * _GSD_M)
+    graph = graph_tables(
+        table.assign(confidence=0.9), footprint, LocalProjection.around(observed), 1000 * _GSD_M
+    )
     run = Run(datetime.date(year, 5, 1), 1000 * _GSD_M, path.name, "synthetic", "synthetic", {})
     nothing = gpd.GeoDataFrame(geometry=[], crs=CRS)
     layers = assess(SurveyLayers(run, *graph, nothing, nothing, nothing, observed), Layout())

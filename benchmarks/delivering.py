@@ -19,8 +19,8 @@ from affine import Affine
 from timing import hardware, timed_command
 
 import crackgis
-from crackgis.survey.geopackage import read_layer
-from crackgis.survey.schema import OUTSIDE
+from crackgis.store.geopackage import read_layer
+from crackgis.store.survey_schema import OUTSIDE
 
 SAMPLES = Path(__file__).parents[1] / "sample_surveys"
 SUFFIXES = ("csv", "xlsx", "geojson", "shp", "gdb", "parquet", "graphml", "xml")

@@ -10,7 +10,7 @@ import rasterio
 import shapely
 
 import crackgis
-from crackgis.change.schema import STATUSES
+from crackgis.store.trend_schema import STATUSES
 
 # The error that each repeat flight was given: a turn in degrees about the 3 mm frame's middle, then a shift.
 REPEAT_ERRORS = {"flight_6mm.tif": (0.4, 0.21 - 0.13j), "flight_1.5mm.tif": (-0.3, -0.35 + 0.42j)}

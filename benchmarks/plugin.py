@@ -11,8 +11,9 @@ import click
 from condition import synthetic_survey
 from timing import hardware
 
-from crackgis.condition import Layout, assess
-from crackgis.survey import write_survey
+from crackgis.condition.assessment import assess
+from crackgis.store import write_survey
+from crackgis.zones.layout import Layout
 
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent))

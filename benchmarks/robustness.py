@@ -21,7 +21,7 @@ from rasterio.features import rasterize
 
 import crackgis
 from benchmarks.known_change import REPEAT_ERRORS
-from crackgis.graph.building import draw_lines
+from crackgis.extract.branches import draw_lines
 from crackgis.models import load_model, start_predictor
 from crackgis.training.metrics import CentrelineMatch, match_centrelines
 from crackgis.training.samples import Sample

@@ -25,7 +25,7 @@ from known_change import (
 from timing import hardware, timed_command
 
 import crackgis
-from crackgis.change.schema import CHANGED
+from crackgis.store.trend_schema import CHANGED
 
 SHIFT_M, DEGREES, DRIFT_M = 3 * np.exp(0.7j), 2.0, 0.1
 NEW_SHARE = 0.05

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from crackgis.change import Trend, TrendSummary, is_trend
 from crackgis.outputs import StrPath
 from crackgis.pipeline.inspection import RasterInfo, inspect_raster
-from crackgis.survey import Summary, Survey
-from crackgis.survey.geopackage import connect, table_names
+from crackgis.store import Summary, Survey
+from crackgis.store.geopackage import connect, table_names
+from crackgis.store.trend import Trend, is_trend
+from crackgis.store.trend_summary import TrendSummary
 
 
 def info(

@@ -10,10 +10,10 @@ import numpy as np
 from crackgis.change.alignment import Pair
 from crackgis.change.doubts import Reason, doubts_about, jumbled_ground, runs_along
 from crackgis.change.pieces import Floats, Mask, Pieces
-from crackgis.change.schema import STATUSES
 from crackgis.change.sides import Side
 from crackgis.change.sight import DRAWN, NO_TRACE, SEEN, SURE, Sight, look_across
 from crackgis.change.widening import widened
+from crackgis.store.trend_schema import STATUSES
 
 NEW, GROWN, WIDENED, GONE, UNCHANGED, UNCONFIRMED, NOT_OBSERVED = (
     STATUSES.index(name)

@@ -13,11 +13,10 @@ from crackgis.change.patches import Pattern
 from crackgis.change.pieces import Floats, Mask, Pieces, Places, within
 from crackgis.change.registration import Registration
 from crackgis.change.warp import bent
-from crackgis.condition import verdicts
-from crackgis.condition.plane import as_points, as_xy
 from crackgis.errors import CrackgisError
-from crackgis.raster import Ground
-from crackgis.survey import Survey
+from crackgis.geometry import LocalProjection, as_points, as_xy
+from crackgis.store import Survey
+from crackgis.updating.verdicts import verdicts
 
 _PEN_M = 0.02
 """How near to an inspector's line or place a crack is still the one that was meant."""
@@ -29,11 +28,11 @@ class Cycle(Pattern):
 
     survey: Survey
     date: datetime.date
-    frame: Ground
+    frame: LocalProjection
     registration: Registration = field(default_factory=Registration)
 
     @classmethod
-    def of_survey(cls, survey: Survey, date: datetime.date, frame: Ground) -> Self:
+    def of_survey(cls, survey: Survey, date: datetime.date, frame: LocalProjection) -> Self:
         """The survey where its own georeferencing puts it."""
         lines = _in_frame(survey, survey.branches.geometry.to_numpy(), frame)
         footprint = shapely.union_all(_in_frame(survey, survey.footprint.geometry.to_numpy(), frame))
@@ -76,11 +75,11 @@ class Cycle(Pattern):
 
     def in_own_crs(self, places: Places) -> Floats:
         xy = self.frame.from_metres(as_xy(self.registration.warp.undo(places)))
-        return _converted(xy, self.frame.crs, self.survey.ground.crs)
+        return _converted(xy, self.frame.crs, self.survey.projection.crs)
 
 
-def _in_frame(survey: Survey, geometries: np.ndarray, frame: Ground) -> np.ndarray:
-    crs = survey.ground.crs
+def _in_frame(survey: Survey, geometries: np.ndarray, frame: LocalProjection) -> np.ndarray:
+    crs = survey.projection.crs
     try:
         moved = shapely.transform(geometries, lambda xy: frame.to_metres(_converted(xy, crs, frame.crs)))
     except pyproj.exceptions.ProjError as error:

@@ -9,7 +9,7 @@ from crackgis.change.cycle import Cycle
 from crackgis.change.pieces import Floats, Mask, Pieces, cells_of, pooling
 from crackgis.change.sides import Side
 from crackgis.change.sight import DRAWN, Sight
-from crackgis.condition.plane import as_xy
+from crackgis.geometry import as_xy
 
 _EDGE_M = 0.03
 _OVERSHOOT_M = 0.05

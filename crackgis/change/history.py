@@ -9,7 +9,7 @@ import shapely
 from crackgis.change.alignment import Pair
 from crackgis.change.cycle import Cycle
 from crackgis.change.pieces import Indices
-from crackgis.change.schema import FORMAT_VERSION
+from crackgis.store.trend_schema import FORMAT_VERSION
 
 
 def branch_rows(cycle: Cycle, track: Indices) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import shapely
 
 from crackgis.change.pieces import Floats, Mask, Pieces, Places, cells_of, tree_of, within
 from crackgis.change.poses import FIRM_M, Fit, Pose, fit, search
-from crackgis.condition.plane import as_xy
+from crackgis.geometry import as_xy
 
 SHIFT_REACH_M = 5.0
 TURN_REACH = np.radians(3)

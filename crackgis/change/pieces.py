@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from crackgis.condition.plane import as_points, as_xy
-from crackgis.graph.network import components
+from crackgis.geometry import as_points, as_xy
+from crackgis.graph.skeleton_graph import components
 
 Places = NDArray[np.complex128]
 Mask = NDArray[np.bool_]

@@ -8,7 +8,7 @@ from crackgis.change.patches import Patches, Pattern
 from crackgis.change.pieces import Floats, Pieces, Places, cells_of, pooling, tree_of
 from crackgis.change.poses import CLOSE_M, closeness
 from crackgis.change.warp import Warp
-from crackgis.condition.plane import as_xy
+from crackgis.geometry import as_xy
 
 _ANCHOR_SPACING_M = 0.75
 _POOLING_M = 0.6

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from crackgis.change.cycle import Cycle
 from crackgis.change.pieces import Floats, Places, tree_of
-from crackgis.condition.plane import as_points
-from crackgis.survey.evidence import APPEARANCE_CELL_PX, FAINT_CELL_PX
+from crackgis.geometry import as_points
+from crackgis.store.evidence import APPEARANCE_CELL_PX, FAINT_CELL_PX
 
 _REACH_M = 0.004
 """Cells finer than the alignment's own error are widened by this."""

@@ -6,11 +6,12 @@ import shapely
 
 from crackgis.change.alignment import Pair
 from crackgis.change.cycle import Cycle
-from crackgis.change.schema import CHANGED
 from crackgis.change.stretches import dates_of
-from crackgis.condition import Classified, quantities
-from crackgis.condition.plane import polygons_of
-from crackgis.survey.schema import QUANTITIES
+from crackgis.condition.classifying import Classified
+from crackgis.condition.quantities import quantities
+from crackgis.geometry import polygons_of
+from crackgis.store.survey_schema import QUANTITIES
+from crackgis.store.trend_schema import CHANGED
 
 _LEAST_M2 = 0.01
 _ALIKE_PIXELS = 1.25
@@ -92,4 +93,4 @@ def _confirmed(changes: pd.DataFrame, areas: np.ndarray) -> pd.DataFrame:
 def _quantities(cycle: Cycle, areas: np.ndarray) -> pd.DataFrame:
     survey = cycle.survey
     found = Classified(survey.branches, survey.portions, survey.patterns)
-    return quantities(found, cycle.unplaced(areas), survey.ground)
+    return quantities(found, cycle.unplaced(areas), survey.projection)

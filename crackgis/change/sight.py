@@ -7,7 +7,7 @@ import numpy as np
 from crackgis.change.cycle import Cycle
 from crackgis.change.pieces import Floats, Mask, Places, tree_of
 from crackgis.change.sampling import sample_evidence
-from crackgis.condition.plane import as_xy
+from crackgis.geometry import as_xy
 
 # Centreline probabilities: under the first there is no trace of a crack, and from the last it is certain.
 NO_TRACE, SEEN, DRAWN, SURE = 0.05, 0.2, 0.5, 0.65

@@ -11,8 +11,8 @@ from crackgis.change.comparison import GROWN, NEW, UNCHANGED, WIDENED, Verdict
 from crackgis.change.cycle import Cycle
 from crackgis.change.doubts import Reason
 from crackgis.change.pieces import Floats, Indices, Mask
-from crackgis.change.schema import STATUSES
-from crackgis.condition.plane import polygons_of
+from crackgis.geometry import polygons_of
+from crackgis.store.trend_schema import STATUSES
 
 _REASONS = np.array([reason.name.lower() if reason else None for reason in Reason], object)
 

@@ -11,7 +11,7 @@ from crackgis.change.cycle import Cycle
 from crackgis.change.patches import Pattern
 from crackgis.change.pieces import Indices, Pieces
 from crackgis.change.sides import tolerance_m
-from crackgis.graph.network import components
+from crackgis.graph.skeleton_graph import components
 
 _LINK_M = 0.1
 

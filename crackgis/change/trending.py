@@ -9,23 +9,23 @@ from typing import Any
 import geopandas as gpd
 import pandas as pd
 
-from crackgis.change import schema
 from crackgis.change.alignment import align
 from crackgis.change.comparison import compare
 from crackgis.change.cycle import Cycle
 from crackgis.change.history import branch_rows, history_rows, member_rows, survey_row, track_rows
 from crackgis.change.sections import section_rows
-from crackgis.change.store import Trend
 from crackgis.change.stretches import change_rows, interval_row
 from crackgis.change.tracking import Register
 from crackgis.errors import CrackgisError
+from crackgis.geometry import LocalProjection
 from crackgis.outputs import StrPath, replacing
 from crackgis.progress import Progress, silent
-from crackgis.raster import Ground
 from crackgis.seal import seal
-from crackgis.survey import Survey
-from crackgis.survey.geopackage import Layer, connect, write_layers
-from crackgis.survey.swatches import write_trend_swatches
+from crackgis.store import Survey
+from crackgis.store import trend_schema as schema
+from crackgis.store.geopackage import Layer, connect, write_layers
+from crackgis.store.swatches import write_trend_swatches
+from crackgis.store.trend import Trend
 
 _STAGE = "Comparing surveys"
 
@@ -36,7 +36,7 @@ def trend(
     """Align two or more surveys of one pavement, given in any order, and record what changed between them."""
     dated = _in_order([surveys] if isinstance(surveys, str | os.PathLike) else surveys)
     with replacing(out, overwrite=overwrite, inputs=[path for _, path in dated]) as draft:
-        frame = Survey(dated[0][1]).ground
+        frame = Survey(dated[0][1]).projection
         tables = _tables(dated, frame, progress)
         write_layers(draft, {layer: _placed(layer, table, frame) for layer, table in tables.items()})
         with connect(draft, write=True) as database:
@@ -72,7 +72,7 @@ def _in_order(given: Sequence[StrPath | Survey]) -> list[tuple[datetime.date, St
 
 
 def _tables(
-    dated: list[tuple[datetime.date, StrPath]], frame: Ground, progress: Progress
+    dated: list[tuple[datetime.date, StrPath]], frame: LocalProjection, progress: Progress
 ) -> dict[Layer, pd.DataFrame]:
     """Only two surveys are open at a time."""
     cycles = (Cycle.of_survey(Survey(path), date, frame) for date, path in dated)
@@ -112,7 +112,7 @@ def _tables(
     }
 
 
-def _placed(layer: Layer, table: pd.DataFrame, frame: Ground) -> pd.DataFrame:
+def _placed(layer: Layer, table: pd.DataFrame, frame: LocalProjection) -> pd.DataFrame:
     if layer.geometry_type is None:
         return table
     return gpd.GeoDataFrame(

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from crackgis.change.pieces import Pieces, Places, tree_of
 from crackgis.change.poses import Pose
-from crackgis.condition.plane import as_points, as_xy
+from crackgis.geometry import as_points, as_xy
 
 _NEIGHBOURS = 4
 _OUTLINE_STEP_M = 1.0

@@ -8,15 +8,14 @@ import pandas as pd
 import shapely
 
 from crackgis.condition.classifying import Classified, classified
-from crackgis.condition.layout import Layout
 from crackgis.condition.pci import pci_upper_bound
-from crackgis.condition.plane import Lines, Plane, tidied
-from crackgis.condition.roads import SAMPLE_UNIT_M2
-from crackgis.condition.tally import tally
-from crackgis.raster import Ground
-from crackgis.survey import SurveyLayers
-from crackgis.survey.schema import OUTSIDE
+from crackgis.condition.quantities import tally
+from crackgis.geometry import AffineApproximation, Lines, LocalProjection, tidied
+from crackgis.store import SurveyLayers
+from crackgis.store.survey_schema import OUTSIDE
 from crackgis.vectors.shapes import repaired
+from crackgis.zones.layout import Layout
+from crackgis.zones.roads import SAMPLE_UNIT_M2
 
 _AROUND_DRAWN_M = 0.15
 _NEGLIGIBLE_M = 0.001
@@ -30,20 +29,22 @@ def is_seen_enough(observed_m2: np.ndarray, area_m2: np.ndarray) -> np.ndarray:
 
 def assess(layers: SurveyLayers, layout: Layout) -> SurveyLayers:
     """The same survey with its branches classified, and its patterns and sections filled in."""
-    plane = Plane(Ground.around(layers.footprint))
+    approximation = AffineApproximation(LocalProjection.around(layers.footprint))
     footprint = layers.footprint.geometry.iloc[0]
-    lines = Lines.of(layers.branches.geometry.to_numpy(), plane)
+    lines = Lines.of(layers.branches.geometry.to_numpy(), approximation)
     branches = layers.branches if "origin" in layers.branches else layers.branches.assign(origin="detected")
-    found = classified(branches, lines, plane.project(footprint), layout, plane)
+    found = classified(branches, lines, approximation.project(footprint), layout, approximation)
 
-    sections = layout.divide(footprint, plane.ground, is_pavement=bool(layers.run.settings.get("aoi")))
-    sections = _tallied(sections, found, lines, footprint, plane)
+    sections = layout.divide(
+        footprint, approximation.projection, is_pavement=bool(layers.run.settings.get("aoi"))
+    )
+    sections = _tallied(sections, found, lines, footprint, approximation)
     is_scored = layout.standard.has_score and not layers.run.is_coarse
     return replace(
         layers,
         run=replace(layers.run, settings=layers.run.settings | layout.settings()),
         **found._asdict(),
-        sections=_rated(sections, footprint, plane.ground, is_scored),
+        sections=_rated(sections, footprint, approximation.projection, is_scored),
         roads=layout.roads,
     )
 
@@ -53,17 +54,17 @@ def _tallied(
     found: Classified,
     lines: Lines,
     footprint: shapely.Geometry,
-    plane: Plane,
+    approximation: AffineApproximation,
 ) -> gpd.GeoDataFrame:
     """The sections with their quantities, and one more for any cracks that are in none."""
     areas, branches = sections.geometry.to_numpy(), found.branches
     # An inspector can draw beyond the imagery.
     drawn = branches.geometry[branches["origin"].isin(["drawn", "mixed"])].to_numpy()
-    beyond = shapely.buffer(plane.project(drawn[~shapely.covers(footprint, drawn)]), _AROUND_DRAWN_M)
-    divided = shapely.union_all(repaired(plane.project(areas)))
-    parts = tidied(shapely.union_all([plane.project(footprint), *beyond]) - divided)
-    rest = plane.unproject(shapely.MultiPolygon(list(parts)))
-    table = tally(found, lines, np.append(areas, rest), plane)
+    beyond = shapely.buffer(approximation.project(drawn[~shapely.covers(footprint, drawn)]), _AROUND_DRAWN_M)
+    divided = shapely.union_all(repaired(approximation.project(areas)))
+    parts = tidied(shapely.union_all([approximation.project(footprint), *beyond]) - divided)
+    rest = approximation.unproject(shapely.MultiPolygon(list(parts)))
+    table = tally(found, lines, np.append(areas, rest), approximation)
     if table.iloc[-1].max() > _NEGLIGIBLE_M:
         outside = gpd.GeoDataFrame(
             {"section_id": [OUTSIDE], "is_pavement": False}, geometry=[rest], crs=sections.crs
@@ -73,10 +74,10 @@ def _tallied(
 
 
 def _rated(
-    sections: gpd.GeoDataFrame, footprint: shapely.Geometry, ground: Ground, is_scored: bool
+    sections: gpd.GeoDataFrame, footprint: shapely.Geometry, projection: LocalProjection, is_scored: bool
 ) -> gpd.GeoDataFrame:
     areas = sections.geometry.to_numpy()
-    area, observed = ground.areas_m2(areas), ground.areas_m2(shapely.intersection(areas, footprint))
+    area, observed = projection.areas_m2(areas), projection.areas_m2(shapely.intersection(areas, footprint))
     pavement = np.where(sections["is_pavement"] & is_seen_enough(observed, area), observed, np.nan)
     scores = [
         round(pci_upper_bound(amounts, seen), 1) if is_scored and seen > 0 else np.nan

@@ -23,8 +23,8 @@ from crackgis.condition.pieces import (
     cells_in,
     pieces_in,
 )
-from crackgis.condition.plane import PointIndex, Points, Shapes, as_points, as_xy
-from crackgis.condition.standards import Standard
+from crackgis.geometry import PointIndex, Points, Shapes, as_points, as_xy
+from crackgis.standards.thresholds import Standard
 
 _TILE_PX = 768
 _THREADS = 2  # About half of the work holds the interpreter.

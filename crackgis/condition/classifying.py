@@ -9,14 +9,14 @@ import pandas as pd
 import shapely
 from shapely.ops import substring
 
-from crackgis.condition.axis import Axis
 from crackgis.condition.direction import directions, runs_of
-from crackgis.condition.layout import Layout
 from crackgis.condition.patterns import find_patterns
-from crackgis.condition.plane import Lines, Plane, PointIndex, Points
-from crackgis.condition.roads import reach_m
 from crackgis.condition.turns import portions_of
-from crackgis.survey.schema import SEVERITIES
+from crackgis.geometry import AffineApproximation, Lines, PointIndex, Points
+from crackgis.store.survey_schema import SEVERITIES
+from crackgis.zones.axis import Axis
+from crackgis.zones.layout import Layout
+from crackgis.zones.roads import reach_m
 
 _CHORD_M = 0.15
 
@@ -28,7 +28,11 @@ class Classified(NamedTuple):
 
 
 def classified(
-    branches: gpd.GeoDataFrame, lines: Lines, footprint: shapely.Geometry, layout: Layout, plane: Plane
+    branches: gpd.GeoDataFrame,
+    lines: Lines,
+    footprint: shapely.Geometry,
+    layout: Layout,
+    approximation: AffineApproximation,
 ) -> Classified:
     standard, chords = layout.standard, lines.chords(_CHORD_M)
     measures = branches[["length_m", "width_mean_mm", "width_error_mm", "width_resolved"]].astype(float)
@@ -43,7 +47,7 @@ def classified(
     is_linear = (pattern < 0) & (crack_m >= standard.shortest_m)
     portions = pd.DataFrame(columns=["line", "start_m", "stop_m", "distress"])
     if is_linear.any():
-        chords, axis_at = chords.of_lines(is_linear), _axis(footprint, layout, plane)
+        chords, axis_at = chords.of_lines(is_linear), _axis(footprint, layout, approximation)
         runs = runs_of(lines, branches[["from_node", "to_node"]].to_numpy(np.intp).ravel(), is_linear)
         portions = portions_of(lines, runs, directions(chords, axis_at(chords.middle), runs), axis_at)
         distress[portions["line"]] = portions["distress"]
@@ -56,40 +60,44 @@ def classified(
 
     names = np.array(SEVERITIES, object)
     branches = branches.assign(distress=distress, severity=names[severity])
-    areas = plane.unproject(patterns.pop("geometry").to_numpy(object))
+    areas = approximation.unproject(patterns.pop("geometry").to_numpy(object))
     patterns = patterns.assign(
         pattern_id=np.arange(len(patterns)) + 1,
         severity=names[patterns["severity"].to_numpy(np.intp)],
-        area_m2=plane.ground.areas_m2(areas),
+        area_m2=approximation.projection.areas_m2(areas),
     )
     return Classified(
         branches,
-        _portion_layer(portions, branches, plane),
+        _portion_layer(portions, branches, approximation),
         gpd.GeoDataFrame(patterns, geometry=areas, crs=branches.crs),
     )
 
 
-def _portion_layer(portions: pd.DataFrame, branches: gpd.GeoDataFrame, plane: Plane) -> gpd.GeoDataFrame:
+def _portion_layer(
+    portions: pd.DataFrame, branches: gpd.GeoDataFrame, approximation: AffineApproximation
+) -> gpd.GeoDataFrame:
     whole = branches.iloc[portions["line"].to_numpy(np.intp)].reset_index(drop=True)
-    shapes = plane.project(whole.geometry.to_numpy())
+    shapes = approximation.project(whole.geometry.to_numpy())
     parts = np.array(list(map(substring, shapes, portions["start_m"], portions["stop_m"])), object)
     table = whole[["branch_id", "severity"]].assign(
         distress=portions["distress"].to_numpy(),
         length_m=whole["length_m"] * shapely.length(parts) / shapely.length(shapes),
     )
-    return gpd.GeoDataFrame(table, geometry=plane.unproject(parts), crs=branches.crs)
+    return gpd.GeoDataFrame(table, geometry=approximation.unproject(parts), crs=branches.crs)
 
 
-def _axis(footprint: shapely.Geometry, layout: Layout, plane: Plane) -> Callable[[Points], Points]:
+def _axis(
+    footprint: shapely.Geometry, layout: Layout, approximation: AffineApproximation
+) -> Callable[[Points], Points]:
     """The road's direction at any points: from the roads, or else the shape of a section or footprint."""
     if layout.roads is not None:
         roads = layout.roads.assign(reach_m=reach_m(layout.roads["width_m"]))
-        near = plane.unproject(footprint.envelope.buffer(roads["reach_m"].max()))
+        near = approximation.unproject(footprint.envelope.buffer(roads["reach_m"].max()))
         roads = roads.clip(near).explode()
         roads = roads[roads.geom_type == "LineString"]
-        return Axis.of_roads(plane.project(roads.geometry.to_numpy()), roads["reach_m"].to_numpy()).at
+        return Axis.of_roads(approximation.project(roads.geometry.to_numpy()), roads["reach_m"].to_numpy()).at
     overall = Axis.of_outline(footprint)
-    sections = [] if layout.sections is None else plane.project(layout.sections.geometry.to_numpy())
+    sections = [] if layout.sections is None else approximation.project(layout.sections.geometry.to_numpy())
     own_axes = [(section, Axis.of_outline(section)) for section in sections if section.intersects(footprint)]
 
     def at(points: Points) -> Points:

@@ -8,8 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from crackgis.condition.plane import Points
-from crackgis.graph.ragged import Ragged
+from crackgis.geometry import Points, Ragged
 
 # Trying eight angles overstates a square's side by a tenth at most.
 _TURNS = np.exp(1j * np.linspace(0, np.pi, 16, endpoint=False)).astype(np.complex64)

@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from crackgis.condition.plane import Chords, Lines, Points, as_xy
-from crackgis.graph.network import unit
-from crackgis.graph.ragged import Ragged
+from crackgis.geometry import Chords, Lines, Points, Ragged, as_xy
+from crackgis.graph.skeleton_graph import unit
 from crackgis.graph.tracing import chain_edges
 
 _HEADING_M = 0.2

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from crackgis.condition.plane import Shapes, as_points, as_xy, polygons_of
+from crackgis.geometry import Shapes, as_points, as_xy, polygons_of
 
 PIXEL_M = 0.03
 

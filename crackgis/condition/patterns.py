@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from crackgis.condition.broken import broken_ground
 from crackgis.condition.masks import PIXEL_M
-from crackgis.condition.plane import (
+from crackgis.geometry import (
     Chords,
     Lines,
     PointIndex,
@@ -19,7 +19,7 @@ from crackgis.condition.plane import (
     tidied,
     without,
 )
-from crackgis.condition.standards import HIGH, LOW, MEDIUM, UNKNOWN, Standard
+from crackgis.standards.thresholds import HIGH, LOW, MEDIUM, UNKNOWN, Standard
 
 _FEWEST_PIECES = 3.2  # more than three, as blocks with gaps count for less than one each
 _FILLED_SHARE = (0.4, 0.8)

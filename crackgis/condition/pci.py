@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from crackgis.survey.schema import QUANTITIES
+from crackgis.store.survey_schema import QUANTITIES
 
 _FOOT_M = 0.3048
 _NEGLIGIBLE = 2.0

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from crackgis.condition.contours import Contours
 from crackgis.condition.masks import Mask
-from crackgis.condition.plane import as_points
+from crackgis.geometry import as_points
 
 TIGHT_RADIUS, LOOSE_RADIUS, WIDE_RADIUS = 1.2, 3.2, 4.9
 

@@ -7,9 +7,8 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
-from crackgis.condition.plane import Lines, Points, as_points, as_xy
-from crackgis.graph.network import unit
-from crackgis.graph.ragged import Ragged, runs
+from crackgis.geometry import Lines, Points, Ragged, as_points, as_xy, runs
+from crackgis.graph.skeleton_graph import unit
 
 _WANDER_M = 0.3
 _SHORTEST_TURN_M = 1.0

@@ -9,17 +9,17 @@ from typing import Any
 import geopandas as gpd
 import pyproj
 
-from crackgis.change import Trend
 from crackgis.errors import CrackgisError
 from crackgis.exporting.address import is_address, parse_address
 from crackgis.exporting.formats import check_layers, format_of
 from crackgis.exporting.tables import LAYERS, WGS84, Tables, crs_of, kind_of, parse_crs, read_frames
 from crackgis.outputs import StrPath
 from crackgis.progress import Progress, silent
-from crackgis.reporting.results import open_result
-from crackgis.reporting.units import System, Units
-from crackgis.survey import Survey
-from crackgis.survey.summary import text_table
+from crackgis.store import Survey
+from crackgis.store.results import open_result
+from crackgis.store.survey_summary import text_table
+from crackgis.store.trend import Trend
+from crackgis.store.units import System, Units
 
 
 @dataclass(frozen=True)

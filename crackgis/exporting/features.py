@@ -9,9 +9,9 @@ import pandas as pd
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from crackgis.exporting.short_names import short_names
 from crackgis.exporting.tables import Tables
 from crackgis.outputs import vector_path
+from crackgis.store.short_names import short_names
 
 _DBF_TEXT_BYTES = 254
 

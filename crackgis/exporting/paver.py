@@ -9,14 +9,14 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 import pandas as pd
 
-from crackgis.condition.standards import D5340, D6433
 from crackgis.errors import CrackgisError
 from crackgis.exporting.quantities import inspections
 from crackgis.exporting.tables import Tables, for_xml
-from crackgis.reporting.units import Units
-from crackgis.survey import Survey
-from crackgis.survey.run import is_coarse
-from crackgis.survey.schema import QUANTITIES
+from crackgis.standards.thresholds import D5340, D6433
+from crackgis.store import Survey
+from crackgis.store.run import is_coarse
+from crackgis.store.survey_schema import QUANTITIES
+from crackgis.store.units import Units
 
 _ROAD_CODES = {"alligator": 1, "block": 3, "longitudinal": 10, "transverse": 10, "linear": 10}
 _AIRFIELD_CODES = {"alligator": 41, "block": 43, "longitudinal": 48, "transverse": 48, "linear": 48}

@@ -17,11 +17,11 @@ import pyproj
 import shapely
 from psycopg.sql import SQL, Identifier, Literal
 
-from crackgis.change import Trend
 from crackgis.errors import CrackgisError
 from crackgis.exporting.address import Address
 from crackgis.exporting.tables import WGS84, Tables, crs_of, is_on_earth, kind_of, reprojected
-from crackgis.survey import Survey
+from crackgis.store import Survey
+from crackgis.store.trend import Trend
 
 _OURS = "Loaded by crackgis export."
 _OWN_COLUMNS = ("fid", "dataset_id", "geom")

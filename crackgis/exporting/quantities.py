@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from crackgis.change import Trend
 from crackgis.condition.assessment import is_seen_enough
-from crackgis.reporting.units import Units
-from crackgis.survey import Survey
-from crackgis.survey.schema import QUANTITIES
+from crackgis.store import Survey
+from crackgis.store.survey_schema import QUANTITIES
+from crackgis.store.trend import Trend
+from crackgis.store.units import Units
 
 _FIELDS = [quantity.field for quantity in QUANTITIES]
 

@@ -10,14 +10,14 @@ import pandas as pd
 import pyogrio
 import pyproj
 
-from crackgis.change import Trend
 from crackgis.errors import CrackgisError
 from crackgis.exporting.quantities import quantities
 from crackgis.progress import Progress
-from crackgis.reporting.units import Units
-from crackgis.survey import Survey
-from crackgis.survey.geopackage import read_layer
-from crackgis.survey.schema import PORTIONS
+from crackgis.store import Survey
+from crackgis.store.geopackage import read_layer
+from crackgis.store.survey_schema import PORTIONS
+from crackgis.store.trend import Trend
+from crackgis.store.units import Units
 
 WGS84 = pyproj.CRS.from_epsg(4326)
 

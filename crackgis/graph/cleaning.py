@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from crackgis.graph.junctions import crossings, knots, squared_up, steadied
-from crackgis.graph.network import Network, unit
+from crackgis.graph.skeleton_graph import SkeletonGraph, unit
 
 SPUR_MM = 30.0
 GAP_MM = 30.0
@@ -18,7 +18,7 @@ _BEYOND_GAP_PX = 6  # A bridge reaches a skeleton's stroke further than the gap,
 _SLOTS = 1 << 22  # Squares of ground share these, as in a hash table.
 
 
-def clean(network: Network, gsd_mm: float, strong: int) -> Network:
+def clean(network: SkeletonGraph, gsd_mm: float, strong: int) -> SkeletonGraph:
     """Prune, bridge, and keep the cracks whose strength somewhere reaches `strong` (hysteresis)."""
     spur = max(SPUR_MM / gsd_mm, 3)
     network = network.contracted(knots(network))
@@ -50,7 +50,7 @@ def might_stay(
     return np.bincount(groups, is_strong | (from_edge < side))[groups] > 0
 
 
-def _pinholes(network: Network) -> NDArray[np.bool_]:
+def _pinholes(network: SkeletonGraph) -> NDArray[np.bool_]:
     """The far side of each loop too small to enclose pavement."""
     small = np.flatnonzero(network.lengths <= 2 * network.end_strokes + 6)
     small = small[np.argsort(network.lengths[small], kind="stable")]
@@ -62,7 +62,7 @@ def _pinholes(network: Network) -> NDArray[np.bool_]:
     return pinholes
 
 
-def _spurs(network: Network, longest: float) -> NDArray[np.bool_]:
+def _spurs(network: SkeletonGraph, longest: float) -> NDArray[np.bool_]:
     """Short dead ends, but never so many at one junction that the crack itself would get shorter."""
     degrees = network.degrees
     is_short = network.lengths < np.maximum(longest, network.end_strokes)
@@ -76,7 +76,7 @@ def _spurs(network: Network, longest: float) -> NDArray[np.bool_]:
     return spurs
 
 
-def _bridged(network: Network, gap: float) -> Network:
+def _bridged(network: SkeletonGraph, gap: float) -> SkeletonGraph:
     """Continue each tip across a small gap: to a tip that faces it, or else to a branch just ahead."""
     ends = np.flatnonzero(network.degrees.ravel() == 1)
     if not len(ends):
@@ -113,7 +113,7 @@ def _mutually_nearest(pairs: NDArray[np.intp], place: NDArray[np.complex128]) ->
 
 
 def _landings(
-    network: Network, place: NDArray[np.complex128], heading: NDArray[np.complex128], reach: NDArray
+    network: SkeletonGraph, place: NDArray[np.complex128], heading: NDArray[np.complex128], reach: NDArray
 ) -> NDArray[np.intp]:
     """The centreline point nearest the middle of a disc just ahead of each tip; -1 if there is none."""
     radius = (reach - 1) / 2
@@ -143,7 +143,7 @@ def _maybe_near(points: NDArray[np.complex128], places: NDArray, reach: float) -
     )
 
 
-def _specks(network: Network, shortest: float, strong: int) -> NDArray[np.bool_]:
+def _specks(network: SkeletonGraph, shortest: float, strong: int) -> NDArray[np.bool_]:
     crack = network.cracks()
     is_short = np.bincount(crack, network.lengths) < shortest
     is_weak = np.bincount(crack, network.peaks() >= strong) == 0

@@ -3,18 +3,18 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from crackgis.graph.network import Network, unit
+from crackgis.graph.skeleton_graph import SkeletonGraph, unit
 
 _STRAIGHT_PX = 0.8
 _THICK_PX = 4.5
 
 
-def knots(network: Network) -> NDArray[np.bool_]:
+def knots(network: SkeletonGraph) -> NDArray[np.bool_]:
     """Branches between junctions so close that they are one junction."""
     return (np.minimum(*network.degrees.T) >= 3) & (network.lengths <= network.end_strokes + 1.5)
 
 
-def crossings(network: Network) -> NDArray[np.bool_]:
+def crossings(network: SkeletonGraph) -> NDArray[np.bool_]:
     """The short stretch that thinning leaves where two cracks cross at a slant.
 
     It differs from a real link between two forks in that all four arms point at its middle.
@@ -30,7 +30,7 @@ def crossings(network: Network) -> NDArray[np.bool_]:
     return found
 
 
-def squared_up(network: Network) -> Network:
+def squared_up(network: SkeletonGraph) -> SkeletonGraph:
     """Move each fork of three long, straight arms to where their lines meet."""
     paths = network.paths
     nodes = np.unique(network.ends[network.degrees.ravel() == 3])
@@ -52,7 +52,7 @@ def squared_up(network: Network) -> Network:
     return network.straightened(arms.ravel(), bent)
 
 
-def steadied(network: Network) -> Network:
+def steadied(network: SkeletonGraph) -> SkeletonGraph:
     """A thick stroke thins to a hook at a tip, and to bent arms at a crossing. Go straight past both."""
     stroke, degree = network.stroke[network.ends], network.degrees.ravel()
     ends = np.flatnonzero((stroke >= _THICK_PX) & ((degree == 1) | (degree >= 4)))
@@ -60,7 +60,7 @@ def steadied(network: Network) -> Network:
     return network.straightened(ends, np.minimum(reach, network.paths.sizes[ends // 2] // 4).astype(np.intp))
 
 
-def _three_ends(network: Network, nodes: NDArray[np.intp]) -> NDArray[np.intp]:
+def _three_ends(network: SkeletonGraph, nodes: NDArray[np.intp]) -> NDArray[np.intp]:
     """The ends that meet at each of these nodes of degree three, along a new last axis."""
     by_node = np.argsort(network.ends, kind="stable")
     return by_node[np.searchsorted(network.ends[by_node], nodes)[..., None] + np.arange(3)]
@@ -74,7 +74,7 @@ def _far(stroke: NDArray) -> NDArray:
     return 4 * stroke + 20
 
 
-def _arm_lines(network: Network, arms: NDArray[np.intp], stroke: NDArray) -> tuple[NDArray, NDArray]:
+def _arm_lines(network: SkeletonGraph, arms: NDArray[np.intp], stroke: NDArray) -> tuple[NDArray, NDArray]:
     """A place on each arm that is clear of the junction, and the arm's heading from there."""
     near = network.inwards(arms, _near(stroke))
     return near, unit(network.inwards(arms, _far(stroke)) - near)

@@ -5,8 +5,8 @@ import shapely
 from affine import Affine
 from numpy.typing import NDArray
 
-from crackgis.graph.network import Network, unit
-from crackgis.graph.ragged import Ragged, runs
+from crackgis.geometry import Ragged, runs
+from crackgis.graph.skeleton_graph import SkeletonGraph, unit
 
 _BATCH = 1000  # Branches at a time: unsimplified lines take far more memory than the pixels do.
 _PIXELS = Affine.identity()
@@ -17,7 +17,7 @@ _STRAIGHT_PX = 30
 _LEAST_CORNER = np.sin(np.radians(30))
 
 
-def smooth_lines(network: Network, transform: Affine = _PIXELS) -> NDArray[np.object_]:
+def smooth_lines(network: SkeletonGraph, transform: Affine = _PIXELS) -> NDArray[np.object_]:
     """A LineString for each branch. `transform` is from pixels, centred at whole numbers. Nodes stay put."""
     across, down, origin = (complex(*vector) for vector in transform.column_vectors)
     batches = [np.empty(0, object)]

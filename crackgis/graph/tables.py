@@ -8,9 +8,8 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
-from crackgis.graph.network import components
-from crackgis.graph.ragged import Ragged
-from crackgis.raster import Ground
+from crackgis.geometry import LocalProjection, Ragged
+from crackgis.graph.skeleton_graph import components
 
 _BOUNDARY_PX = 4
 # A network sees the fringe of a hole painted over, and loses a crack a little before that.
@@ -24,7 +23,7 @@ class GraphTables(NamedTuple):
 
 
 def graph_tables(
-    branches: gpd.GeoDataFrame, footprint: shapely.Geometry, ground: Ground, gsd_mm: float
+    branches: gpd.GeoDataFrame, footprint: shapely.Geometry, projection: LocalProjection, gsd_mm: float
 ) -> GraphTables:
     """Number and measure LineStrings that meet exactly at their ends.
 
@@ -34,7 +33,7 @@ def graph_tables(
     lines = branches.geometry.to_numpy()
     vertices = shapely.get_coordinates(lines)
     paths = Ragged.of_sizes(np.arange(len(vertices)), shapely.get_num_coordinates(lines))
-    metres = _complex(ground.to_metres(vertices))
+    metres = _complex(projection.to_metres(vertices))
     ends = paths.ends
 
     end_nodes, node_places = pd.factorize(_complex(vertices[ends]))
@@ -58,7 +57,7 @@ def graph_tables(
     degree = np.bincount(end_nodes)
     kind = np.select([degree == 1, degree == 2], ["tip", "loop"], "junction").astype(object)
     tips = np.flatnonzero(degree == 1)
-    edge = shapely.boundary(ground.project(footprint))
+    edge = shapely.boundary(projection.project(footprint))
     shapely.prepare(edge)
     tip_places = metres[node_vertex[tips]]
     # Thinning stops half a width short of the edge that cuts a wide crack.

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import depth_first_order
 
-from crackgis.graph.ragged import Ragged, runs
+from crackgis.geometry import Ragged, runs
 
 _BAND_PIXELS = 50_000
 

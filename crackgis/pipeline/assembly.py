@@ -13,23 +13,23 @@ from affine import Affine
 from threadpoolctl import threadpool_limits
 
 from crackgis.errors import CrackgisError
+from crackgis.extract.branches import level, measure_branches, traced_network
+from crackgis.extract.centreline import Centreline
+from crackgis.extract.uncertainty import Doubt, doubtful_places, review_queue
+from crackgis.geometry import transformed
 from crackgis.graph import graph_tables
-from crackgis.graph.building import level, measure_branches, traced_network
-from crackgis.graph.centreline import Centreline
 from crackgis.graph.cleaning import clean
-from crackgis.graph.review import Doubt, doubtful_places, review_queue
 from crackgis.graph.smoothing import smooth_lines
 from crackgis.pipeline.blocks import BlockResult, Job
-from crackgis.raster import Block, Grid, join_footprint
-from crackgis.raster.area import transformed
-from crackgis.survey import Run, SurveyLayers
-from crackgis.survey.evidence import EvidenceTile
+from crackgis.raster import Grid, Tile, join_footprint
+from crackgis.store import Run, SurveyLayers
+from crackgis.store.evidence import EvidenceTile
 
 
-def assemble(job: Job, run: Run, results: Iterable[tuple[Block, bytes]]) -> SurveyLayers:
-    grid, ground, crs = job.grid, job.mosaic.ground, job.mosaic.crs
+def assemble(job: Job, run: Run, results: Iterable[tuple[Tile, bytes]]) -> SurveyLayers:
+    grid, projection, crs = job.grid, job.mosaic.projection, job.mosaic.crs
     centreline, doubt, footprint = _gather(job, results)
-    observed_m2 = float(ground.areas_m2(np.array([footprint]))[0])
+    observed_m2 = float(projection.areas_m2(np.array([footprint]))[0])
 
     # BLAS rounds differently on more threads, and widths must not depend on the machine's cores.
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as beside:
@@ -40,11 +40,11 @@ def assemble(job: Job, run: Run, results: Iterable[tuple[Block, bytes]]) -> Surv
         queued = beside.submit(review_queue, doubtful.result(), network)
         lines = smooth_lines(network, grid.transform @ Affine.translation(0.5, 0.5))
         branches = gpd.GeoDataFrame(measures.result(), geometry=lines, crs=crs)
-        graph, queue = graph_tables(branches, footprint, ground, grid.gsd_mm), queued.result()
+        graph, queue = graph_tables(branches, footprint, projection, grid.gsd_mm), queued.result()
     places = transformed(queue.pop("geometry").to_numpy(object), grid.transform)
     ranks = np.arange(len(queue)) + 1
     queue = queue.assign(
-        review_id=ranks, priority=ranks, area_m2=ground.areas_m2(places), status="open", note=""
+        review_id=ranks, priority=ranks, area_m2=projection.areas_m2(places), status="open", note=""
     )
     return SurveyLayers(
         _identified(run, np.append(lines, footprint)),
@@ -56,7 +56,7 @@ def assemble(job: Job, run: Run, results: Iterable[tuple[Block, bytes]]) -> Surv
     )
 
 
-def evidence_tiles(grid: Grid, results: Iterable[tuple[Block, bytes]]) -> Iterator[EvidenceTile]:
+def evidence_tiles(grid: Grid, results: Iterable[tuple[Tile, bytes]]) -> Iterator[EvidenceTile]:
     for block, packed in results:
         result = BlockResult.unpack(packed)
         transform = grid.transform @ Affine.translation(block.col, block.row)
@@ -65,14 +65,14 @@ def evidence_tiles(grid: Grid, results: Iterable[tuple[Block, bytes]]) -> Iterat
         )
 
 
-def map_tiles(results: Iterable[tuple[Block, bytes]]) -> Iterator[tuple[Block, bytes, bytes]]:
+def map_tiles(results: Iterable[tuple[Tile, bytes]]) -> Iterator[tuple[Tile, bytes, bytes]]:
     for block, packed in results:
         result = BlockResult.unpack(packed)
         yield block, result.maps, result.maps_mask
 
 
 def _gather(
-    job: Job, results: Iterable[tuple[Block, bytes]]
+    job: Job, results: Iterable[tuple[Tile, bytes]]
 ) -> tuple[Centreline, Doubt, shapely.MultiPolygon]:
     centrelines, doubts, pieces = [], [], []
     for _, side_by_side in groupby(results, lambda result: result[0].row):

@@ -10,15 +10,15 @@ import shapely
 from numpy.typing import NDArray
 
 from crackgis.errors import CrackgisError
-from crackgis.graph.building import level, mask_widths
-from crackgis.graph.centreline import Centreline, skeleton_centreline
-from crackgis.graph.masks import crack_band, mask_centreline, mask_depth
-from crackgis.graph.review import Doubt, block_doubt, max_pool
-from crackgis.graph.widths import branch_widths
+from crackgis.extract.branches import level, mask_widths
+from crackgis.extract.centreline import Centreline, skeleton_centreline
+from crackgis.extract.masks import crack_band, mask_centreline, mask_depth
+from crackgis.extract.uncertainty import Doubt, block_doubt, max_pool
+from crackgis.extract.widths import branch_widths
 from crackgis.models import Model, Predictor, start_predictor
 from crackgis.pipeline.maps import pack_maps
-from crackgis.raster import Block, Grid, Mosaic, Patch, footprint_piece
-from crackgis.survey.evidence import FAINT_CELL_PX, encode_appearance, encode_faint
+from crackgis.raster import Grid, Mosaic, Tile, TileImage, footprint_piece
+from crackgis.store.evidence import FAINT_CELL_PX, encode_appearance, encode_faint
 
 MASK_BLOCK_PX = 1024
 WIDEST_MASK_PX, WIDEST_MASK_MM = 400, 1200
@@ -86,7 +86,7 @@ class ImageJob:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_predictor": None}
 
-    def __call__(self, block: Block) -> bytes:
+    def __call__(self, block: Tile) -> bytes:
         """The packed result, or nothing where no ground was observed."""
         spec = self.model.spec
         patch = self.mosaic.read(self.grid, block, spec.halo)
@@ -125,7 +125,7 @@ class MaskJob:
     width_rule = staticmethod(mask_widths)
     high = 0.5
 
-    def __call__(self, block: Block) -> bytes:
+    def __call__(self, block: Tile) -> bytes:
         found = self._read(block, _MASK_HALO_PX)
         if found is None:
             return b""
@@ -142,7 +142,7 @@ class MaskJob:
             encode_faint(probability),
         ).pack()
 
-    def _read(self, block: Block, halo: int) -> tuple[Patch, NDArray[np.float32], int] | None:
+    def _read(self, block: Tile, halo: int) -> tuple[TileImage, NDArray[np.float32], int] | None:
         """Read with a halo so wide that the thickest stroke thins just as it would in the whole mask."""
         patch = self.mosaic.read(self.grid, block, halo)
         if patch is None:
@@ -162,7 +162,7 @@ class MaskJob:
 Job = ImageJob | MaskJob
 
 
-def _core(block: Block, halo: int) -> tuple[slice, slice]:
+def _core(block: Tile, halo: int) -> tuple[slice, slice]:
     return np.s_[halo : halo + block.height, halo : halo + block.width]
 
 

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from crackgis.errors import CrackgisError
-from crackgis.raster import Block
+from crackgis.raster import Tile
 
 _COMMIT_SECONDS = 0.25
 _WORTH_KEEPING_SECONDS = 10.0
@@ -31,10 +31,10 @@ class Checkpoint:
                 database.execute("DELETE FROM blocks")
                 database.execute("DELETE FROM run")
                 database.execute("INSERT INTO run VALUES (?)", (key,))
-        self.resumed = {Block(*row) for row in database.execute("SELECT row, col, height, width FROM blocks")}
+        self.resumed = {Tile(*row) for row in database.execute("SELECT row, col, height, width FROM blocks")}
         """The blocks that an earlier run of the same command finished."""
 
-    def add(self, block: Block, result: bytes) -> None:
+    def add(self, block: Tile, result: bytes) -> None:
         place = [int(number) for number in (block.row, block.col, block.height, block.width)]
         self._database.execute("INSERT INTO blocks VALUES (?, ?, ?, ?, ?)", (*place, result))
         if time.monotonic() - self._committed_at > _COMMIT_SECONDS:
@@ -44,11 +44,11 @@ class Checkpoint:
         self._database.commit()
         self._committed_at = time.monotonic()
 
-    def results(self) -> Iterator[tuple[Block, bytes]]:
+    def results(self) -> Iterator[tuple[Tile, bytes]]:
         """Each block that observed any ground, in reading order."""
         for *place, result in self._database.execute("SELECT * FROM blocks ORDER BY row, col"):
             if result:
-                yield Block(*place), result
+                yield Tile(*place), result
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from crackgis.errors import CrackgisError
 from crackgis.raster import Mosaic
-from crackgis.survey.run import as_date
+from crackgis.store.run import as_date
 
 LONGEST_SURVEY_DAYS = 10
 

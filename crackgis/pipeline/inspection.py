@@ -16,8 +16,8 @@ from crackgis.pipeline.blocks import ImageJob
 from crackgis.pipeline.dates import flight_date
 from crackgis.pipeline.workers import default_workers, on_threads
 from crackgis.raster import open_imagery
-from crackgis.survey.run import finest_crack_mm, is_coarse
-from crackgis.survey.summary import text_table
+from crackgis.store.run import finest_crack_mm, is_coarse
+from crackgis.store.survey_summary import text_table
 
 _TIMED_BLOCKS_PER_WORKER = 4
 # Joining the blocks and writing the file, as a share of the time on the blocks, and starting up.

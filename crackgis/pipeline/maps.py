@@ -14,7 +14,7 @@ import rasterio
 import tifffile
 from numpy.typing import NDArray
 
-from crackgis.raster import Block, Grid
+from crackgis.raster import Grid, Tile
 
 _BANDS = ("mask", "skeleton", "uncertainty")
 _GEOTIFF_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 42112)  # The last is GDAL's metadata.
@@ -28,12 +28,12 @@ def pack_maps(maps: list[NDArray[np.uint8]], valid: NDArray[np.bool_], side: int
 
 
 def write_maps(
-    path: Path, grid: Grid, crs: pyproj.CRS, side: int, packed: Iterable[tuple[Block, bytes, bytes]]
+    path: Path, grid: Grid, crs: pyproj.CRS, side: int, packed: Iterable[tuple[Tile, bytes, bytes]]
 ) -> None:
     """Probabilities out of 255, with a mask where nothing was observed. Blocks come in reading order."""
-    masks: list[tuple[Block, bytes]] = []
+    masks: list[tuple[Tile, bytes]] = []
 
-    def maps() -> Iterator[tuple[Block, bytes]]:
+    def maps() -> Iterator[tuple[Tile, bytes]]:
         for block, pixels, mask in packed:
             masks.append((block, mask))
             yield block, pixels
@@ -63,7 +63,7 @@ def _deflated(pixels: NDArray) -> bytes:
     return deflate.compress(pixels.data) + deflate.flush()
 
 
-def _every_tile(tiles: Iterable[tuple[Block, bytes]], grid: Grid, side: int) -> Iterator[bytes]:
+def _every_tile(tiles: Iterable[tuple[Tile, bytes]], grid: Grid, side: int) -> Iterator[bytes]:
     """These tiles, and an empty one at every other place."""
     down, across, done = -(-grid.height // side), -(-grid.width // side), 0
     for block, tile in tiles:

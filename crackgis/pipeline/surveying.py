@@ -13,8 +13,9 @@ import numpy as np
 import shapely
 
 from crackgis import __version__
-from crackgis.condition import Layout, LayoutOptions, assess
+from crackgis.condition.assessment import assess
 from crackgis.errors import CrackgisError
+from crackgis.geometry import transformed
 from crackgis.models import load_model
 from crackgis.outputs import StrPath, check_output, replacing, vector_path
 from crackgis.pipeline.assembly import assemble, evidence_tiles, map_tiles
@@ -25,10 +26,10 @@ from crackgis.pipeline.maps import remove_sidecars, write_maps
 from crackgis.pipeline.workers import default_workers, on_cluster, on_threads
 from crackgis.progress import Progress, silent
 from crackgis.raster import open_imagery, open_mask
-from crackgis.raster.area import transformed
-from crackgis.survey import Run, Survey, write_survey
-from crackgis.survey.locations import located
-from crackgis.survey.run import as_date
+from crackgis.store import Run, Survey, write_survey
+from crackgis.store.locations import located
+from crackgis.store.run import as_date
+from crackgis.zones.layout import Layout, LayoutOptions
 
 logger = logging.getLogger(__name__)
 

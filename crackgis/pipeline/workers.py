@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from crackgis.errors import CrackgisError
 from crackgis.pipeline.blocks import Job
-from crackgis.raster import Block
+from crackgis.raster import Tile
 
 _QUEUED_PER_WORKER = 3
 _CONNECT_SECONDS = 10
@@ -23,7 +23,7 @@ def default_workers() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def on_threads(job: Job, blocks: list[Block], workers: int) -> Generator[tuple[Block, bytes]]:
+def on_threads(job: Job, blocks: list[Tile], workers: int) -> Generator[tuple[Tile, bytes]]:
     """Threads suffice: decoding, the network and the image work all release the interpreter lock."""
     with _one_thread_each():
         pool = ThreadPoolExecutor(workers)
@@ -33,7 +33,7 @@ def on_threads(job: Job, blocks: list[Block], workers: int) -> Generator[tuple[B
             pool.shutdown(cancel_futures=True)
 
 
-def on_cluster(job: Job, blocks: list[Block], address: str) -> Generator[tuple[Block, bytes]]:
+def on_cluster(job: Job, blocks: list[Tile], address: str) -> Generator[tuple[Tile, bytes]]:
     """Dask runs a block again elsewhere if its worker dies."""
     try:
         from distributed import Client
@@ -51,11 +51,11 @@ def on_cluster(job: Job, blocks: list[Block], address: str) -> Generator[tuple[B
 
 
 def _completed(
-    submit: Callable[[Block], Future[bytes]], blocks: Iterable[Block], workers: Callable[[], int]
-) -> Iterator[tuple[Block, bytes]]:
+    submit: Callable[[Tile], Future[bytes]], blocks: Iterable[Tile], workers: Callable[[], int]
+) -> Iterator[tuple[Tile, bytes]]:
     """Results as they finish. Few blocks are ever waiting, so memory does not grow with the raster."""
     waiting = iter(blocks)
-    running: dict[Future[bytes], Block] = {}
+    running: dict[Future[bytes], Tile] = {}
     while True:
         room = max(workers() * _QUEUED_PER_WORKER - len(running), 0)
         running |= {submit(block): block for block in islice(waiting, room)}
@@ -65,7 +65,7 @@ def _completed(
             yield running.pop(future), future.result()
 
 
-def _run_pickled(pickled_job: bytes, block: Block) -> bytes:
+def _run_pickled(pickled_job: bytes, block: Tile) -> bytes:
     return _job_on_this_worker(pickled_job)(block)
 
 

@@ -1,17 +1,15 @@
 """Reading imagery and masks block by block, in true ground units."""
 
 from crackgis.raster.footprint import footprint_piece, join_footprint
-from crackgis.raster.grid import Block, Grid
-from crackgis.raster.ground import Ground
-from crackgis.raster.mosaic import Mosaic, Patch
+from crackgis.raster.grid import Grid, Tile
+from crackgis.raster.mosaic import Mosaic, TileImage
 from crackgis.raster.opening import open_imagery, open_mask
 
 __all__ = [
-    "Block",
     "Grid",
-    "Ground",
     "Mosaic",
-    "Patch",
+    "Tile",
+    "TileImage",
     "footprint_piece",
     "join_footprint",
     "open_imagery",

@@ -1,7 +1,6 @@
 """The area of interest, in a grid's pixels."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import cv2
 import numpy as np
@@ -11,6 +10,7 @@ from affine import Affine
 from rasterio.features import rasterize
 
 from crackgis.errors import CrackgisError
+from crackgis.geometry import transformed
 from crackgis.outputs import StrPath
 from crackgis.raster.files import quietly
 from crackgis.raster.grid import Box, Grid
@@ -57,11 +57,6 @@ def area_of_interest(
                 f"in {crs.name}; check its place and its CRS"
             )
     return shapely.multipolygons([part for part in shapely.get_parts(area) if part.area])
-
-
-def transformed(shapes: Any, transform: Affine) -> Any:
-    """A geometry, or an array of them."""
-    return shapely.transform(shapes, lambda xy: np.column_stack(transform @ (xy[:, 0], xy[:, 1])))
 
 
 def meets(area: shapely.Geometry, boxes: np.ndarray) -> np.ndarray:

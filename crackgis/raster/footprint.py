@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 import shapely
 
-from crackgis.raster.area import transformed
-from crackgis.raster.grid import Block, Grid
+from crackgis.geometry import transformed
+from crackgis.raster.grid import Grid, Tile
 
 _TOLERANCE_PX = 1.0  # takes the stairs out of a slanting edge
 
 
-def footprint_piece(valid_core: np.ndarray, block: Block) -> shapely.Geometry:
+def footprint_piece(valid_core: np.ndarray, block: Tile) -> shapely.Geometry:
     """The valid pixels of one block, exactly, in the grid's pixel-corner coordinates (column, row)."""
     if valid_core.all():
         return shapely.box(block.col, block.row, block.col + block.width, block.row + block.height)

@@ -56,7 +56,7 @@ def mapped_boxes(boxes: np.ndarray, transform: Affine) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Block:
+class Tile:
     """The core of one piece of work, in grid pixels."""
 
     row: int

@@ -19,7 +19,7 @@ from crackgis.raster.chunks import ChunkCache
 from crackgis.raster.collar import CLEAN, FRINGE
 from crackgis.raster.files import Handles
 from crackgis.raster.fill import fill
-from crackgis.raster.grid import LARGEST_READ, Block, Box, Grid, mapped_boxes
+from crackgis.raster.grid import LARGEST_READ, Box, Grid, Tile, mapped_boxes
 from crackgis.raster.placement import Placement
 from crackgis.raster.reader import FileReader
 from crackgis.raster.resampling import Window, aligned, resized, warped
@@ -31,7 +31,7 @@ _SEARCH_PX = 256
 
 
 @dataclass(frozen=True, eq=False)
-class Patch:
+class TileImage:
     """A block with its halo."""
 
     pixels: np.ndarray  # RGB, smoothly filled where unobserved; or a mask's probability x 255
@@ -80,7 +80,11 @@ class Mosaic:
         self.fingerprint = fingerprint
         self.paths: list[Path] = [member.bands.source.path for member in members]
         self.files: list[Path] = [file for member in members for file in member.bands.source.files]
-        self.ground, self.crs, self.transform = placement.ground, placement.ground.crs, placement.transform
+        self.projection, self.crs, self.transform = (
+            placement.projection,
+            placement.projection.crs,
+            placement.transform,
+        )
         self.height, self.width = placement.shape
         self.gsd_mm = math.sqrt(math.prod(placement.pixel_mm))
         # The dates that each file's tags give, the most trusted first.
@@ -151,7 +155,7 @@ class Mosaic:
         right, bottom = (int(observed_in_outermost_strip(axis, -1)[-1]) + 1 for axis in (1, 0))
         return Box(top, left, bottom, right)
 
-    def blocks(self, grid: Grid, size: int) -> list[Block]:
+    def blocks(self, grid: Grid, size: int) -> list[Tile]:
         """The blocks that may hold something, row by row."""
         size = grid.block_side(size)
         extent = np.array([grid.height, grid.width] * 2)
@@ -172,9 +176,9 @@ class Mosaic:
         boxes = np.hstack([corners, corners + size]).clip(0, extent)
         if shape is not None:
             boxes = boxes[area.meets(shape, boxes)]
-        return [Block(top, left, bottom - top, right - left) for top, left, bottom, right in boxes.tolist()]
+        return [Tile(top, left, bottom - top, right - left) for top, left, bottom, right in boxes.tolist()]
 
-    def read(self, grid: Grid, block: Block, halo: int) -> Patch | None:
+    def read(self, grid: Grid, block: Tile, halo: int) -> TileImage | None:
         """A block and `halo` pixels all round it, or None if nothing in the block itself was observed."""
         box = block.box.grown(halo)
         outer, source = aligned(box, grid.scale)
@@ -198,13 +202,15 @@ class Mosaic:
         to_source = Affine.scale(*grid.scale) @ Affine.translation(box.left - outer.left, box.top - outer.top)
         if not self._is_imagery:
             pixels = pixels if states is None else pixels & observed
-            return Patch(resized(pixels, outer.shape, cv2.INTER_LINEAR)[crop] * valid, valid, None, to_source)
+            return TileImage(
+                resized(pixels, outer.shape, cv2.INTER_LINEAR)[crop] * valid, valid, None, to_source
+            )
         if states is not None:
             clean = cv2.inRange(states, CLEAN, CLEAN)
             fill(pixels, clean if clean.any() else observed)
         grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
         working = np.ascontiguousarray(resized(pixels, outer.shape)[crop])
-        return Patch(working, valid, grey, to_source, is_cut=inside is not None and not inside.all())
+        return TileImage(working, valid, grey, to_source, is_cut=inside is not None and not inside.all())
 
     def _compose(self, box: Box) -> Window:
         pixels = states = None

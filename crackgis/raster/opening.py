@@ -107,10 +107,10 @@ def _mosaic(
     covered = np.vstack(
         [mapped_boxes(boxes, ~member.to_file) for boxes, member in zip(stored, members, strict=True)]
     )
-    area = area_of_interest(aoi, bounds, placement.ground.crs, placement.transform, covered)
+    area = area_of_interest(aoi, bounds, placement.projection.crs, placement.transform, covered)
 
     fingerprint = digest(
-        (placement.ground.crs.to_wkt(), placement.transform[:6], area and area.wkb_hex),
+        (placement.projection.crs.to_wkt(), placement.transform[:6], area and area.wkb_hex),
         [
             (file.tone if isinstance(file, ImageBands) else file.rule, file.indexes, file.source.fingerprint)
             for file in bands

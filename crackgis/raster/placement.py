@@ -10,8 +10,8 @@ import pyproj
 from affine import Affine
 
 from crackgis.errors import CrackgisError
+from crackgis.geometry.projection import LocalProjection
 from crackgis.raster.grid import Box, mapped_boxes
-from crackgis.raster.ground import Ground
 from crackgis.raster.source import Source
 
 FINEST_MM, COARSEST_MM = 0.1, 30.0
@@ -24,7 +24,7 @@ _LOCAL_METRES = 'LOCAL_CS["Local metres",UNIT["metre",1],AXIS["Easting",EAST],AX
 class Placement:
     """A north-up lattice, with the finest file's pixels, that covers every file."""
 
-    ground: Ground
+    projection: LocalProjection
     transform: Affine
     shape: tuple[int, int]
     pixel_mm: tuple[float, float]  # across, down
@@ -47,8 +47,8 @@ def place(sources: Sequence[Source], crs: Any, gsd_mm: float | None) -> Placemen
     lattice @= Affine.translation(extent.left, extent.top)
     height, width = extent.shape
     with np.errstate(all="ignore"):  # a wrong CRS gives infinities
-        ground = Ground(crs, lattice @ (width / 2, height / 2))
-        across, down = _pixel_mm(ground, lattice)
+        projection = LocalProjection(crs, lattice @ (width / 2, height / 2))
+        across, down = _pixel_mm(projection, lattice)
     if not math.isfinite(across + down):
         raise CrackgisError(
             f"The coordinates of {sources[0].path} are not on the Earth in {crs.name}; "
@@ -62,7 +62,7 @@ def place(sources: Sequence[Source], crs: Any, gsd_mm: float | None) -> Placemen
     to_files = [
         ~_snapped(~lattice @ transform, source) for source, transform in zip(sources, transforms, strict=True)
     ]
-    return Placement(ground, lattice, extent.shape, (across, down), to_files)
+    return Placement(projection, lattice, extent.shape, (across, down), to_files)
 
 
 def _parsed(crs: Any) -> pyproj.CRS:
@@ -128,9 +128,9 @@ def _snapped(to_lattice: Affine, source: Source) -> Affine:
     return rounded if close else to_lattice
 
 
-def _pixel_mm(ground: Ground, transform: Affine) -> tuple[float, float]:
+def _pixel_mm(projection: LocalProjection, transform: Affine) -> tuple[float, float]:
     steps = 500 * np.array([(transform.a, transform.d), (transform.b, transform.e)])
-    spans = ground.to_metres(ground.centre + steps) - ground.to_metres(ground.centre - steps)
+    spans = projection.to_metres(projection.centre + steps) - projection.to_metres(projection.centre - steps)
     across, down = np.hypot(*spans.T).tolist()  # a thousand pixels in metres is one in millimetres
     return across, down
 

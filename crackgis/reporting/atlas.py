@@ -12,8 +12,8 @@ from matplotlib.ticker import MaxNLocator
 
 from crackgis.reporting.imagery import Imagery
 from crackgis.reporting.plates import PAGE_PX, Areas, Label, Lines, Plate, draw
-from crackgis.reporting.units import Units
 from crackgis.reporting.views import View, pieces
+from crackgis.store.units import Units
 
 INK = "#1b2733"
 _GROUND, _EDGE = "#eef0f2", "#8792a0"

@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from crackgis.reporting.atlas import INK
 from crackgis.reporting.plates import data_uri
-from crackgis.reporting.units import Units
+from crackgis.store.units import Units
 
 _P = ParamSpec("_P")
 _HALF_PAGE, _PAGE = (3.5, 2.1), (7.1, 1.7)  # inches

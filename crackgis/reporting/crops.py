@@ -9,8 +9,8 @@ import shapely
 
 from crackgis.reporting.imagery import Imagery
 from crackgis.reporting.plates import PAGE_PX, Areas, Plate, draw
-from crackgis.reporting.units import Units
 from crackgis.reporting.views import View
+from crackgis.store.units import Units
 
 SHORTEST_M = 0.3
 """A shorter branch is as often a pit or a junction as a stretch of crack."""

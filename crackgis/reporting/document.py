@@ -10,18 +10,18 @@ import jinja2
 import pandas as pd
 
 from crackgis import __version__
-from crackgis.change import Trend
 from crackgis.errors import CrackgisError
 from crackgis.outputs import StrPath, check_output, replacing
 from crackgis.progress import Progress, silent
 from crackgis.reporting.imagery import Imagery
-from crackgis.reporting.results import open_result
 from crackgis.reporting.survey_page import survey_page
 from crackgis.reporting.trend_page import trend_page
-from crackgis.reporting.units import System, Units
-from crackgis.survey import Survey
-from crackgis.survey.imagery import mosaic_of
-from crackgis.survey.locations import candidates
+from crackgis.store import Survey
+from crackgis.store.imagery import mosaic_of
+from crackgis.store.locations import candidates
+from crackgis.store.results import open_result
+from crackgis.store.trend import Trend
+from crackgis.store.units import System, Units
 
 _STAGE = "Drawing the report"
 
@@ -68,7 +68,7 @@ def report(
         else:
             with mosaic_of(result, rasters) as mosaic:
                 check_output(out, overwrite=overwrite, inputs=mosaic.files if mosaic else ())
-                imagery = Imagery(mosaic, result.ground) if mosaic else None
+                imagery = Imagery(mosaic, result.projection) if mosaic else None
                 template, page = "survey.html", survey_page(result, system, imagery)
         html = _templates(system).get_template(template).render(page, title=title or result.path.stem)
         draft.write_text(html, "utf-8", "replace")

@@ -9,8 +9,8 @@ import numpy as np
 import shapely
 from affine import Affine, identity
 
-from crackgis.raster import Block, Ground, Mosaic
-from crackgis.raster.area import transformed
+from crackgis.geometry import LocalProjection, transformed
+from crackgis.raster import Mosaic, Tile
 from crackgis.reporting.views import View
 
 _BLOCK_SOURCE_PX = 2048
@@ -19,9 +19,9 @@ _READERS = 2
 
 
 class Imagery:
-    def __init__(self, mosaic: Mosaic, ground: Ground, error: Affine = identity) -> None:
+    def __init__(self, mosaic: Mosaic, projection: LocalProjection, error: Affine = identity) -> None:
         """`error` moves a place on the ground to where the mosaic's georeferencing has it."""
-        self.mosaic, self._ground, self._error = mosaic, ground, error
+        self.mosaic, self._ground, self._error = mosaic, projection, error
 
     def megapixels(self, area_m2: float) -> float:
         return area_m2 / self.mosaic.gsd_mm**2
@@ -42,7 +42,7 @@ class Imagery:
         pixels = np.zeros((bottom - top, east - left, 4), np.uint8)
         step = math.ceil(_BLOCK_SOURCE_PX / max(grid.scale))
         blocks = [
-            Block(row, column, min(step, bottom - row), min(step, east - column))
+            Tile(row, column, min(step, bottom - row), min(step, east - column))
             for row in range(top, bottom, step)
             for column in range(left, east, step)
             if wanted.intersects(shapely.box(column, row, column + step, row + step))

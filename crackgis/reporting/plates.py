@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Affine2D
 from shapely.plotting import patch_from_polygon
 
-from crackgis.reporting.units import Units
 from crackgis.reporting.views import View
+from crackgis.store.units import Units
 
 PAGE_PX = 1900
 _DPI = 270  # PAGE_PX across an A4 page's text, so that widths in points print as such

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from crackgis.condition.standards import D5340, D6433, LTPP
 from crackgis.errors import CrackgisError
 from crackgis.pipeline.dates import flight_date
 from crackgis.reporting import charts
@@ -16,9 +15,10 @@ from crackgis.reporting.atlas import Shading, Site, atlas, equal_classes
 from crackgis.reporting.crops import SHORTEST_M, Crop, photograph, widest
 from crackgis.reporting.imagery import Imagery
 from crackgis.reporting.plates import Areas, Label, Lines
-from crackgis.reporting.units import Units
-from crackgis.survey import Survey
-from crackgis.survey.schema import DISTRESS_UNITS, OUTSIDE, QUANTITIES, SEVERITIES
+from crackgis.standards.thresholds import D5340, D6433, LTPP
+from crackgis.store import Survey
+from crackgis.store.survey_schema import DISTRESS_UNITS, OUTSIDE, QUANTITIES, SEVERITIES
+from crackgis.store.units import Units
 
 WORST_SECTIONS = 12
 
@@ -34,7 +34,7 @@ _MOST_PROFILES, _FEWEST_IN_PROFILE = 4, 5
 def survey_page(survey: Survey, units: Units, imagery: Imagery | None) -> dict[str, Any]:
     branches = survey.branches[survey.branches.geometry.count_coordinates() > 0]
     branches = branches.fillna({"severity": "unknown", "width_resolved": False, "length_m": 0})
-    lines = survey.ground.project(branches.geometry.to_numpy())
+    lines = survey.projection.project(branches.geometry.to_numpy())
     named = survey.sections[survey.sections["section_id"] != OUTSIDE]
     sections = named[named["observed_m2"] > 0]
     site = _site(survey, branches, lines, sections, units)
@@ -107,7 +107,7 @@ def _profiles(sections: pd.DataFrame, units: Units) -> dict[str, str | None]:
 def _site(
     survey: Survey, branches: pd.DataFrame, lines: np.ndarray, sections: pd.DataFrame, units: Units
 ) -> Site:
-    project, patterns = survey.ground.project, survey.patterns
+    project, patterns = survey.projection.project, survey.patterns
     marks: list[Lines | Areas] = [
         Areas(
             project(patterns.geometry[patterns["distress"] == distress].to_numpy()),
@@ -146,7 +146,7 @@ def _shading(sections: pd.DataFrame, units: Units) -> Shading | None:
 
 
 def _described(survey: Survey, crop: Crop, sections: pd.DataFrame) -> dict[str, Any]:
-    at = survey.ground.unproject(crop.at)
+    at = survey.projection.unproject(crop.at)
     decimals = 7 if sections.crs.is_geographic else 1
     return crop.fields | {
         "section_id": next(iter(sections["section_id"][sections.intersects(at)]), None),

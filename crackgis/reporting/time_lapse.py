@@ -9,30 +9,32 @@ import geopandas as gpd
 import shapely
 from affine import Affine
 
-from crackgis.change import Trend
-from crackgis.change.schema import CHANGED
 from crackgis.errors import CrackgisError
+from crackgis.geometry import LocalProjection, transformed
 from crackgis.outputs import StrPath
-from crackgis.raster import Ground, open_imagery
-from crackgis.raster.area import transformed
+from crackgis.raster import open_imagery
 from crackgis.reporting.crops import photograph, spread
 from crackgis.reporting.imagery import Imagery
-from crackgis.reporting.units import Units
-from crackgis.survey.geopackage import connect
-from crackgis.survey.imagery import covers
-from crackgis.survey.swatches import differs, read_trend_swatches
+from crackgis.store.geopackage import connect
+from crackgis.store.imagery import covers
+from crackgis.store.swatches import differs, read_trend_swatches
+from crackgis.store.trend import Trend
+from crackgis.store.trend_schema import CHANGED
+from crackgis.store.units import Units
 
 _MOST_DATES, _MOST_PLACES = 3, 4
 
 
-def time_lapses(trend: Trend, ground: Ground, ortho: Sequence[StrPath], units: Units) -> list[dict[str, Any]]:
+def time_lapses(
+    trend: Trend, projection: LocalProjection, ortho: Sequence[StrPath], units: Units
+) -> list[dict[str, Any]]:
     """`ortho` is one raster for each survey, in date order."""
     surveys = trend.surveys.sort_values("date")
     if len(ortho) != len(surveys):
         raise CrackgisError(
             f"This trend has {len(surveys)} surveys. Give one --ortho for each, in date order."
         )
-    observed = shapely.make_valid(ground.project(trend.intervals.union_all()))
+    observed = shapely.make_valid(projection.project(trend.intervals.union_all()))
     if observed.is_empty:
         return []
     shown = surveys.assign(ortho=ortho)[surveys["aligned"]].tail(_MOST_DATES)
@@ -42,15 +44,15 @@ def time_lapses(trend: Trend, ground: Ground, ortho: Sequence[StrPath], units: U
     # The longest of each kind comes before the second longest of any.
     changes = changes.sort_values("length_m", ascending=False)
     changes = changes.iloc[changes.groupby("status").cumcount().argsort(kind="stable")]
-    crops = spread(changes, ground.project(changes.geometry.to_numpy()), _MOST_PLACES)
+    crops = spread(changes, projection.project(changes.geometry.to_numpy()), _MOST_PLACES)
 
     with ExitStack() as stack:
         pictured = {}
         for survey in shown.itertuples():
             mosaic = stack.enter_context(open_imagery(survey.ortho))
-            error = _uncorrected(trend, survey, ground)
-            pictured[survey.date] = Imagery(mosaic, ground, error)
-            wanted = gpd.GeoSeries([ground.unproject(transformed(observed, error))], crs=ground.crs)
+            error = _uncorrected(trend, survey, projection)
+            pictured[survey.date] = Imagery(mosaic, projection, error)
+            wanted = gpd.GeoSeries([projection.unproject(transformed(observed, error))], crs=projection.crs)
             with connect(trend.path) as database:
                 swatches = read_trend_swatches(database, survey.date)
             has_anothers_name = Path(survey.ortho).name in set(surveys["source"]) - {survey.source}
@@ -70,10 +72,10 @@ def time_lapses(trend: Trend, ground: Ground, ortho: Sequence[StrPath], units: U
         ]
 
 
-def _uncorrected(trend: Trend, survey: Any, ground: Ground) -> Affine:
+def _uncorrected(trend: Trend, survey: Any, projection: LocalProjection) -> Affine:
     """From the trend's frame back to where the survey's own georeferencing put things."""
     overlap = trend.intervals.geometry[trend.intervals["to_date"] == survey.date]
-    middle = ground.project(overlap.union_all()).centroid
+    middle = projection.project(overlap.union_all()).centroid
     if middle.is_empty:
         return Affine.identity()
     shift = Affine.translation(-survey.shift_east_m, -survey.shift_north_m)

@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from crackgis.change import Trend
-from crackgis.change.schema import CHANGED
+from crackgis.geometry import LocalProjection
 from crackgis.outputs import StrPath
-from crackgis.raster import Ground
 from crackgis.reporting import charts
 from crackgis.reporting.atlas import Atlas, Site, atlas, equal_classes
 from crackgis.reporting.plates import Label, Lines
 from crackgis.reporting.survey_page import WORST_SECTIONS
 from crackgis.reporting.time_lapse import time_lapses
-from crackgis.reporting.units import Units
-from crackgis.survey.schema import OUTSIDE
+from crackgis.store.survey_schema import OUTSIDE
+from crackgis.store.trend import Trend
+from crackgis.store.trend_schema import CHANGED
+from crackgis.store.units import Units
 
 _STATUS_COLOURS = {
     "new": "#b3122e",
@@ -33,7 +33,7 @@ _MOST_MAPS = 3
 
 
 def trend_page(trend: Trend, units: Units, ortho: Sequence[StrPath]) -> dict[str, Any]:
-    ground = Ground.around(trend.changes if len(trend.changes) else trend.intervals)
+    projection = LocalProjection.around(trend.changes if len(trend.changes) else trend.intervals)
     intervals = trend.intervals.sort_values("from_date")
     compared = intervals[intervals["compared_m2"] > 0]
     rated = intervals.dropna(subset="growth_m_per_year")
@@ -42,12 +42,12 @@ def trend_page(trend: Trend, units: Units, ortho: Sequence[StrPath]) -> dict[str
     fastest = trend.tracks[trend.tracks["growth_m_per_year"] > 0].nlargest(
         _FASTEST_TRACKS, "growth_m_per_year"
     )
-    places = shapely.point_on_surface(ground.project(fastest.geometry.to_numpy()))
+    places = shapely.point_on_surface(projection.project(fastest.geometry.to_numpy()))
     pins = [Label(at, str(number), "pin") for number, at in enumerate(places, 1) if at]
 
     maps: list[tuple[Any, Atlas]] = []
     for interval in compared[::-1].head(_MOST_MAPS).itertuples():
-        site = _site(trend, ground, interval, sections[sections["to_date"] == interval.to_date], units)
+        site = _site(trend, projection, interval, sections[sections["to_date"] == interval.to_date], units)
         maps.append((interval, atlas(site, units, pins=[] if maps else pins)))
         if maps[-1][1].key_map:
             break  # A site of many sheets is mapped for its latest interval only.
@@ -65,8 +65,8 @@ def trend_page(trend: Trend, units: Units, ortho: Sequence[StrPath]) -> dict[str
         "growth_chart": len(rated) and charts.growth(dates, _gained(intervals), units),
         "changes_chart": len(rated) and charts.changes(rated, changed_colours, units),
         "maps": maps,
-        **_gained_charts(trend.changes[trend.changes["to_date"].isin(rated["to_date"])], ground, units),
-        "time_lapses": time_lapses(trend, ground, ortho, units) if ortho else [],
+        **_gained_charts(trend.changes[trend.changes["to_date"].isin(rated["to_date"])], projection, units),
+        "time_lapses": time_lapses(trend, projection, ortho, units) if ortho else [],
         "section_count": len(latest_sections),
         "worst_sections": latest_sections.nlargest(WORST_SECTIONS, "growth_m_per_year").to_dict("records"),
         "fastest_tracks": fastest.to_dict("records"),
@@ -78,12 +78,13 @@ def _gained(intervals: pd.DataFrame) -> list[float]:
     return (intervals["new_m"] + intervals["grown_m"]).where(intervals["growth_m_per_year"].notna()).tolist()
 
 
-def _gained_charts(changes: pd.DataFrame, ground: Ground, units: Units) -> dict[str, str | None]:
+def _gained_charts(changes: pd.DataFrame, projection: LocalProjection, units: Units) -> dict[str, str | None]:
     colours = {status: _STATUS_COLOURS[status] for status in ("new", "grown")}
     gained = changes[changes["status"].isin(list(colours)) & (changes["length_m"] > 0)]
     measured = gained.dropna(subset="to_width_mm")
     starts, ends = (
-        ground.to_metres(shapely.get_coordinates(shapely.get_point(gained.geometry, end))) for end in (0, -1)
+        projection.to_metres(shapely.get_coordinates(shapely.get_point(gained.geometry, end)))
+        for end in (0, -1)
     )
     azimuths = np.degrees(np.arctan2(*(ends - starts).T))
     return {
@@ -92,17 +93,19 @@ def _gained_charts(changes: pd.DataFrame, ground: Ground, units: Units) -> dict[
     }
 
 
-def _site(trend: Trend, ground: Ground, interval: Any, sections: pd.DataFrame, units: Units) -> Site:
+def _site(
+    trend: Trend, projection: LocalProjection, interval: Any, sections: pd.DataFrame, units: Units
+) -> Site:
     changes = trend.changes[trend.changes["to_date"] == interval.to_date]
-    lines = ground.project(changes.geometry.to_numpy())
+    lines = projection.project(changes.geometry.to_numpy())
     rates = sections["growth_m_per_year"].to_numpy(float)
     return Site(
-        observed=shapely.make_valid(ground.project(interval.geometry)),
+        observed=shapely.make_valid(projection.project(interval.geometry)),
         marks=[
             Lines(lines[changes["status"] == status], colour, 1.1 if status in CHANGED else 0.5)
             for status, colour in reversed(_STATUS_COLOURS.items())
         ],
-        sections=ground.project(sections.geometry.to_numpy()),
+        sections=projection.project(sections.geometry.to_numpy()),
         section_ids=sections["section_id"].tolist(),
         shading=equal_classes(f"Growth in a section, {units['m'].symbol} a year", rates, units, "m"),
         lines=lines,

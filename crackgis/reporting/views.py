@@ -1,4 +1,4 @@
-"""The rectangles of ground that a report shows. All geometry is in a `Ground`'s metres."""
+"""The rectangles of ground that a report shows. All geometry is in a `LocalProjection`'s metres."""
 
 import math
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 from affine import Affine
 
-from crackgis.raster.area import transformed
+from crackgis.geometry import transformed
 
 _MARGIN = 1.03
 _FLATTEST, _TALLEST = 0.16, 0.6  # a map's height over its width
@@ -30,16 +30,16 @@ class View:
     """Of the view's rightward direction, in degrees anticlockwise from east."""
 
     @classmethod
-    def around(cls, ground: shapely.Geometry) -> Self:
+    def around(cls, projection: shapely.Geometry) -> Self:
         """North up, unless turning it lets the ground be drawn much larger or in much less page."""
-        upright, turned = cls.bounding(ground, 0), cls.bounding(ground, _long_axis(ground))
+        upright, turned = cls.bounding(projection, 0), cls.bounding(projection, _long_axis(projection))
         upright, turned = upright.on_page(), turned.on_page()
         gain = upright.width * upright.height / (turned.width * turned.height)
         return turned if gain > _WORTH_TURNING**2 else upright
 
     @classmethod
-    def bounding(cls, ground: shapely.Geometry, angle: float) -> Self:
-        left, bottom, right, top = transformed(ground, Affine.rotation(-angle)).bounds
+    def bounding(cls, projection: shapely.Geometry, angle: float) -> Self:
+        left, bottom, right, top = transformed(projection, Affine.rotation(-angle)).bounds
         centre = Affine.rotation(angle) @ ((left + right) / 2, (bottom + top) / 2)
         return cls(centre, right - left, top - bottom, angle)
 
@@ -63,25 +63,25 @@ class View:
         return transformed(shapely.box(0, 0, 1, 1), self.to_ground)
 
 
-def pieces(ground: shapely.Geometry) -> Iterator[shapely.Geometry]:
+def pieces(projection: shapely.Geometry) -> Iterator[shapely.Geometry]:
     """The ground, halved across its length until each piece shows its cracks on one sheet.
 
     Each half finds its own direction, so the sheets follow a road round its bends and into its side streets.
     """
-    if ground.area == 0:
+    if projection.area == 0:
         return
-    view = View.bounding(ground, _long_axis(ground))
+    view = View.bounding(projection, _long_axis(projection))
     if view.width <= _ALWAYS_LEGIBLE_M or (
         view.width <= _LONGEST_SHEET_M and view.height >= _THINNEST_SHEET * view.width
     ):
-        yield ground
+        yield projection
         return
     for half in (shapely.box(-1, -1, 0.5, 2), shapely.box(0.5, -1, 2, 2)):
-        yield from pieces(ground & transformed(half, view.to_ground))
+        yield from pieces(projection & transformed(half, view.to_ground))
 
 
-def _long_axis(ground: shapely.Geometry) -> float:
+def _long_axis(projection: shapely.Geometry) -> float:
     """Within 90° of east, so that north is never at the bottom."""
-    sides = np.diff(shapely.get_coordinates(shapely.oriented_envelope(ground)), axis=0)
+    sides = np.diff(shapely.get_coordinates(shapely.oriented_envelope(projection)), axis=0)
     east, north = max(sides.tolist(), key=lambda side: math.hypot(*side))
     return (math.degrees(math.atan2(north, east)) + 90) % 180 - 90

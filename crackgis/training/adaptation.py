@@ -12,7 +12,7 @@ from crackgis.models import Model, load_model, start_predictor
 from crackgis.models.runtimes.devices import require_torch
 from crackgis.outputs import StrPath, check_output
 from crackgis.progress import Progress, silent
-from crackgis.survey.geopackage import table_names
+from crackgis.store.geopackage import table_names
 from crackgis.training.datasets import Paths, as_paths, open_datasets, open_validation, require_cracks
 from crackgis.training.evaluation import score_samples, score_table
 from crackgis.training.metrics import Scores

@@ -15,16 +15,16 @@ from affine import Affine
 from rasterio.features import rasterize
 from skimage.graph import route_through_array
 
-from crackgis.condition import verdicts
-from crackgis.condition.plane import Shapes
-from crackgis.condition.revision.updating import update
 from crackgis.errors import CrackgisError
+from crackgis.geometry import Shapes
 from crackgis.outputs import StrPath
-from crackgis.raster import Block, Grid, Mosaic
-from crackgis.survey import Survey
-from crackgis.survey.geopackage import connect
-from crackgis.survey.imagery import mosaic_of
+from crackgis.raster import Grid, Mosaic, Tile
+from crackgis.store import Survey
+from crackgis.store.geopackage import connect
+from crackgis.store.imagery import mosaic_of
 from crackgis.training.samples import BACKGROUND, CRACK, UNLABELLED, Dataset, Sample
+from crackgis.updating.update import update
+from crackgis.updating.verdicts import verdicts
 
 FEWEST_CRACKS = 4
 _HOLD_OUT_ONE_IN = 4
@@ -132,7 +132,7 @@ def _samples(
         for tile in product(range(top, bottom + 1), range(left, right + 1))
     }
     for row, column in sorted(tiles):
-        block = Block(row * _TILE_PX, column * _TILE_PX, _TILE_PX, _TILE_PX)
+        block = Tile(row * _TILE_PX, column * _TILE_PX, _TILE_PX, _TILE_PX)
         core = shapely.box(block.col, block.row, block.col + _TILE_PX, block.row + _TILE_PX)
         here = [places[index] for index in tree.query(core, predicate="intersects")]
         if not here or not (patch := mosaic.read(grid, block, _CONTEXT_PX)):
@@ -153,7 +153,7 @@ def _samples(
 class _Window:
     """A tile with its context, on which shapes in the grid's pixels are drawn."""
 
-    def __init__(self, block: Block) -> None:
+    def __init__(self, block: Tile) -> None:
         self._side = _TILE_PX + 2 * _CONTEXT_PX
         self._corner = np.array([block.col, block.row]) - _CONTEXT_PX
         self._box = shapely.box(*self._corner + 0.5, *self._corner + self._side - 0.5)

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from crackgis.graph import centreline_pixels
+from crackgis.extract.branches import centreline_pixels
 from crackgis.models import Maps, ModelSpec
 from crackgis.training.samples import Sample
 

@@ -6,7 +6,7 @@ from pytest import approx
 from shapely.affinity import rotate
 
 import crackgis
-from crackgis.survey.schema import QUANTITIES
+from crackgis.store.survey_schema import QUANTITIES
 from tests.condition.drawing import amounts, crazing, lattice, line, surveyed, write_features
 
 

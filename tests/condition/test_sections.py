@@ -9,9 +9,11 @@ from rasterio.features import rasterize
 from rasterio.warp import calculate_default_transform
 
 import crackgis
-from crackgis.condition import Classified, Layout, quantities
-from crackgis.raster import Ground
-from crackgis.survey.schema import OUTSIDE
+from crackgis.condition.classifying import Classified
+from crackgis.condition.quantities import quantities
+from crackgis.geometry import LocalProjection
+from crackgis.store.survey_schema import OUTSIDE
+from crackgis.zones.layout import Layout
 from tests.condition.drawing import lattice, line, placed, surveyed, write_features, write_mask
 from tests.scenes import CRS, ORIGIN, write_raster
 
@@ -101,7 +103,7 @@ def test_sample_units_cover_bends_and_crossings_once(tmp_path):
     options = {"roads": write_features(tmp_path / "roads.gpkg", lines), "road_width": 5}
     everywhere = placed(shapely.box(-50, -50, 200, 200))
     layout = Layout().with_options(options, CRS, everywhere)
-    units = layout.divide(everywhere, Ground(CRS, ORIGIN), is_pavement=False)
+    units = layout.divide(everywhere, LocalProjection(CRS, ORIGIN), is_pavement=False)
     pavement = shapely.union_all(shapely.buffer(lines, 2.5, cap_style="flat")).area
     assert (units.area.sum(), units.union_all().area) == approx((pavement, pavement), rel=1e-3)
     assert units.area.between(135, 315).mean() > 0.8
@@ -158,7 +160,9 @@ def test_lines_on_shared_edges_count_once(paths):
     patterns = gpd.GeoDataFrame(columns=["distress", "severity", "area_m2", "geometry"], crs=CRS)
     squares = [shapely.box(x, y, x + 4, y + 4) for x in (-1, 3, 7) for y in (-1, 3, 7)]
     table = quantities(
-        Classified(branches, branches.iloc[:0], patterns), placed(np.array(squares)), Ground(CRS, ORIGIN)
+        Classified(branches, branches.iloc[:0], patterns),
+        placed(np.array(squares)),
+        LocalProjection(CRS, ORIGIN),
     )
     assert table["linear_low_m"].sum() == approx(branches["length_m"].sum(), abs=1e-6)
 

@@ -7,8 +7,8 @@ from pytest import approx
 
 from crackgis import CrackgisError
 from crackgis.condition.pci import deduct, index_from_deducts, pci_upper_bound
-from crackgis.condition.standards import load_standard
-from crackgis.survey.schema import QUANTITIES, SEVERITIES
+from crackgis.standards.thresholds import load_standard
+from crackgis.store.survey_schema import QUANTITIES, SEVERITIES
 from tests.condition.drawing import amounts, line, surveyed
 
 NONE = dict.fromkeys((quantity.field for quantity in QUANTITIES), 0.0)

@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import crackgis
-from crackgis.condition import verdicts
-from crackgis.condition.revision import updating
 from crackgis.outputs import check_output
+from crackgis.updating import update as updating
+from crackgis.updating.verdicts import verdicts
 from tests.condition.drawing import amounts, crazing, lattice, line, placed, surveyed, write_features
 from tests.scenes import CRS, drawn, ring, write_raster
 

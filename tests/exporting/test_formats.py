@@ -17,11 +17,11 @@ import shapely
 from pytest import approx
 
 import crackgis
-from crackgis.change import schema as trend_schema
-from crackgis.exporting.short_names import abbreviated, short_names
 from crackgis.exporting.tables import LAYERS
-from crackgis.reporting.units import Units
-from crackgis.survey import schema
+from crackgis.store import survey_schema as schema
+from crackgis.store import trend_schema
+from crackgis.store.short_names import abbreviated, short_names
+from crackgis.store.units import Units
 from tests.condition.drawing import line, surveyed
 from tests.reporting.results import NAMES, total
 from tests.scenes import ORIGIN

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from crackgis.graph import centreline_pixels
+from crackgis.extract.branches import centreline_pixels
 from crackgis.graph.cleaning import might_stay
 
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter1d
 from skimage.morphology import skeletonize
 
-from crackgis.graph.widths import PROFILE_FIELDS, Widths, branch_widths, measure_profiles
+from crackgis.extract.widths import PROFILE_FIELDS, Widths, branch_widths, measure_profiles
 
 SAMPLES = Path(__file__).parents[2] / "sample_surveys"
 SIZE = 256

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import crackgis
-from crackgis.graph import centreline_pixels
+from crackgis.extract.branches import centreline_pixels
 from crackgis.models import load_model, start_predictor
 from crackgis.models.model import SHIPPED
 from crackgis.training.metrics import match_centrelines

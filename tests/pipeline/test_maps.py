@@ -7,7 +7,7 @@ import rasterio
 
 import crackgis
 from crackgis.pipeline.maps import pack_maps, write_maps
-from crackgis.raster import Block, Grid
+from crackgis.raster import Grid, Tile
 from crackgis.raster.grid import Box
 from tests.raster.rasters import PLACES, pavement
 from tests.scenes import write_raster
@@ -15,7 +15,7 @@ from tests.scenes import write_raster
 SIDE = 256
 MAPS = np.random.default_rng(0).integers(0, 256, (3, 700, 600), np.uint8)
 # The first, the last and some others are missing, and two are cut short by the edge.
-BLOCKS = [Block(0, 256, 256, 256), Block(256, 512, 256, 88), Block(512, 0, 188, 256)]
+BLOCKS = [Tile(0, 256, 256, 256), Tile(256, 512, 256, 88), Tile(512, 0, 188, 256)]
 
 
 def write(path, place):

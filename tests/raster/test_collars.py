@@ -4,7 +4,7 @@ import pytest
 import shapely
 from affine import Affine
 
-from crackgis.raster import Block, footprint_piece, join_footprint, open_imagery
+from crackgis.raster import Tile, footprint_piece, join_footprint, open_imagery
 from tests.raster.rasters import COLLARS, diamond, difference, pavement, read_whole, write, write_with_collar
 from tests.scenes import grid
 
@@ -17,12 +17,12 @@ def test_a_collar_is_unobserved_and_leaves_no_edge(tmp_path, kind):
     mosaic = open_imagery(write_with_collar(tmp_path / "a.tif", SCENE, INSIDE, kind))
     found = read_whole(mosaic, shape=SCENE.shape)
     assert np.mean(found.valid != INSIDE) <= (0.002 if "jpeg" in kind else 0)
-    assert mosaic.ground.areas_m2(found.footprint) == pytest.approx(INSIDE.sum() * 0.003**2, rel=0.005)
+    assert mosaic.projection.areas_m2(found.footprint) == pytest.approx(INSIDE.sum() * 0.003**2, rel=0.005)
 
     depth = cv2.distanceTransform(INSIDE.view(np.uint8), cv2.DIST_C, 3)
     assert difference(found.pixels, SCENE)[depth > 3].mean() <= (3 if "jpeg" in kind else 0)
     # Across the border, nothing is darker or brighter than pavement, away from the real cracks.
-    patch = mosaic.read(found.grid, Block(0, 0, *INSIDE.shape), 0)
+    patch = mosaic.read(found.grid, Tile(0, 0, *INSIDE.shape), 0)
     clear = cv2.erode(SCENE[..., 1], np.ones((25, 25))) > 90
     assert difference(patch.pixels[..., 1], 130)[(depth <= 3) & clear].max() < 25
 
@@ -55,7 +55,7 @@ def test_the_halo_beyond_the_edge_continues_the_nearest_pavement(tmp_path):
     pixels = np.full((200, 400, 3), 180, np.uint8)
     pixels[:, :200] = 70  # shade
     mosaic = open_imagery(write(tmp_path / "a.tif", pixels))
-    patch = mosaic.read(mosaic.grid(), Block(0, 0, 200, 400), 32)
+    patch = mosaic.read(mosaic.grid(), Tile(0, 0, 200, 400), 32)
     assert patch.pixels.shape == (264, 464, 3) and patch.pixels.flags.c_contiguous
     assert np.array_equal(patch.valid, np.pad(np.ones((200, 400), bool), 32))
     assert difference(patch.pixels[:, :130], 70).max() <= 3
@@ -94,7 +94,7 @@ def test_a_collar_that_has_bled_into_a_lossless_file_leaves_no_dark_edge(tmp_pat
 
 def test_a_block_of_collar_reads_as_nothing(tmp_path):
     mosaic = open_imagery(write_with_collar(tmp_path / "a.tif", SCENE, INSIDE, "black"))
-    assert mosaic.read(mosaic.grid(), Block(0, 0, 32, 32), 64) is None
+    assert mosaic.read(mosaic.grid(), Tile(0, 0, 32, 32), 64) is None
 
 
 def test_a_footprint_keeps_its_holes_and_islands_and_loses_its_seams(tmp_path):
@@ -103,7 +103,7 @@ def test_a_footprint_keeps_its_holes_and_islands_and_loses_its_seams(tmp_path):
     valid[:200, :300] = valid[250:, 350:] = True
     valid[90:110, 90:110] = False
     pieces = [
-        footprint_piece(valid[row : row + 100, col : col + 100], Block(row, col, 100, 100))
+        footprint_piece(valid[row : row + 100, col : col + 100], Tile(row, col, 100, 100))
         for row in (0, 100, 200)
         for col in (0, 100, 200, 300)
     ]
@@ -119,6 +119,6 @@ def test_a_footprint_is_exactly_the_observed_pixels(share):
     valid = np.random.default_rng(0).random((30, 40)) < share
     rows, columns = np.nonzero(valid)
     pixels = shapely.union_all(shapely.box(columns + 64, rows + 16, columns + 65, rows + 17))
-    found = footprint_piece(valid, Block(16, 64, 30, 40))
+    found = footprint_piece(valid, Tile(16, 64, 30, 40))
     assert found.is_valid
     assert found.equals(pixels)

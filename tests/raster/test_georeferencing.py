@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crackgis.pipeline.dates import flight_date
-from crackgis.raster import Block, open_imagery, open_mask
+from crackgis.raster import Tile, open_imagery, open_mask
 from tests.raster.rasters import (
     PLACES,
     difference,
@@ -33,7 +33,7 @@ def test_pixel_size_and_area_are_true_on_the_ground(tmp_path, name):
     mosaic = open_imagery(write(tmp_path / "a.tif", SCENE, **PLACES[name]))
     found = read_whole(mosaic, (2, 6))
     assert mosaic.gsd_mm == pytest.approx(3, rel=1e-3)
-    assert mosaic.ground.areas_m2(found.footprint) == pytest.approx(AREA_M2, rel=1e-3)
+    assert mosaic.projection.areas_m2(found.footprint) == pytest.approx(AREA_M2, rel=1e-3)
     assert found.grid.transform.almost_equals(PLACES[name]["transform"], 1e-9)
     assert np.array_equal(found.pixels, SCENE)
 
@@ -98,7 +98,7 @@ def test_a_spot_stays_in_its_place_in_the_patch_and_in_the_source_pixels(tmp_pat
     spot = np.rint(100 + 150 * np.exp(-((rows - 290) ** 2 + (columns - 310) ** 2) / 50)).astype(np.uint8)
     mosaic = open_imagery(write(tmp_path / "a.tif", spot))
     working = mosaic.grid((gsd_mm, gsd_mm))
-    block = Block(working.height // 2 - 41, working.width // 2 - 27, 80, 80)
+    block = Tile(working.height // 2 - 41, working.width // 2 - 27, 80, 80)
     patch = mosaic.read(working, block, 9)
     column, row = centre(patch.pixels[..., 0])
     on_map = working.transform @ (block.col - 9 + column, block.row - 9 + row)

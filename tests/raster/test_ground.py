@@ -7,7 +7,7 @@ import pytest
 import shapely
 
 from crackgis import CrackgisError
-from crackgis.raster import Ground
+from crackgis.geometry import LocalProjection
 
 PLACES = [
     ("EPSG:4326", 10, 60),
@@ -32,7 +32,9 @@ def test_lengths_and_areas_are_geodesic_over_fifty_kilometres(crs, longitude, la
     geod = pyproj.Geod(ellps="WGS84")
     longitudes, latitudes, _ = geod.fwd([longitude] * 3, [latitude] * 3, [70, 250, 340], [25_000] * 3)
     corners = in_crs(crs, longitudes, latitudes)
-    ground = pickle.loads(pickle.dumps(Ground(pyproj.CRS(crs), in_crs(crs, [longitude], [latitude])[0])))
+    ground = pickle.loads(
+        pickle.dumps(LocalProjection(pyproj.CRS(crs), in_crs(crs, [longitude], [latitude])[0]))
+    )
 
     assert ground.lengths_m(shapely.LineString(corners[:2])) == pytest.approx(50_000, rel=3e-5)
     area = abs(geod.polygon_area_perimeter(longitudes, latitudes)[0])
@@ -45,7 +47,7 @@ def test_lengths_and_areas_are_geodesic_over_fifty_kilometres(crs, longitude, la
 def test_axes_follow_the_grid(crs, longitude, latitude):
     centre = in_crs(crs, [longitude], [latitude])[0]
     step = 1e-5 if crs == "EPSG:4326" else 1
-    east, north = Ground(pyproj.CRS(crs), centre).to_metres(centre + step * np.eye(2))
+    east, north = LocalProjection(pyproj.CRS(crs), centre).to_metres(centre + step * np.eye(2))
     assert east / np.hypot(*east) == pytest.approx([1, 0], abs=1e-5)
     assert north / np.hypot(*north) == pytest.approx([0, 1], abs=1e-5)
 
@@ -54,7 +56,7 @@ def test_a_site_grid_in_feet_is_converted():
     lines = geopandas.GeoSeries(
         [shapely.LineString([(0, 0), (60, 80)])], crs='LOCAL_CS["Site",UNIT["foot",0.3048]]'
     )
-    ground = Ground.around(lines)
+    ground = LocalProjection.around(lines)
     assert ground.centre == (30, 40)
     assert list(ground.lengths_m(lines)) == pytest.approx([30.48])
     assert ground.unproject(ground.project(lines[0])).equals_exact(lines[0], 1e-9)
@@ -62,9 +64,9 @@ def test_a_site_grid_in_feet_is_converted():
 
 def test_an_empty_layer_has_a_frame():
     nothing = geopandas.GeoSeries([], crs="EPSG:2240")
-    assert len(Ground.around(nothing).lengths_m(nothing)) == 0
+    assert len(LocalProjection.around(nothing).lengths_m(nothing)) == 0
 
 
 def test_metres_labelled_as_degrees_are_refused():
     with pytest.raises(CrackgisError, match="--crs"):
-        Ground(pyproj.CRS(4326), (680_000, 5_000_000))
+        LocalProjection(pyproj.CRS(4326), (680_000, 5_000_000))

@@ -12,8 +12,8 @@ from pytest import approx
 
 from crackgis.reporting.atlas import Site, atlas
 from crackgis.reporting.plates import Areas, Label, Lines, draw
-from crackgis.reporting.units import Units
 from crackgis.reporting.views import View, pieces
+from crackgis.store.units import Units
 
 METRIC = Units("metric")
 

@@ -12,7 +12,7 @@ import pytest
 import shapely
 
 import crackgis
-from crackgis.survey.geopackage import REAL, Layer, write_layers
+from crackgis.store.geopackage import REAL, Layer, write_layers
 from tests.scenes import CRS, drawn, ray, write_raster
 
 LAYERS = {

@@ -10,9 +10,9 @@ import pytest
 import shapely
 
 import crackgis
+from crackgis.geometry import transformed
 from crackgis.models import load_model
-from crackgis.raster.area import transformed
-from crackgis.survey.evidence import encode_appearance
+from crackgis.store.evidence import encode_appearance
 from crackgis.training.reviewed import read_review
 from crackgis.training.samples import BACKGROUND, CRACK
 from tests.scenes import CRS, SAMPLES, drawn, grid, write_raster

@@ -4,6 +4,7 @@ import pytest
 import rasterio
 from PIL import ExifTags, Image
 
+import crackgis
 from crackgis import CrackgisError
 from crackgis.training.datasets import open_datasets, open_for_training
 from crackgis.training.samples import UNLABELLED

@@ -7,7 +7,7 @@ from affine import Affine
 
 import crackgis
 from benchmarks.known_change import lengths_by_status
-from crackgis.change.schema import CHANGED
+from crackgis.store.trend_schema import CHANGED
 from tests.scenes import ORIGIN, drawn, write_raster
 
 SCENE = (0, 0, 6, 4)

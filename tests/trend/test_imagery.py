@@ -19,7 +19,7 @@ from benchmarks.known_change import (
     repeat_pair,
     sample_figures,
 )
-from crackgis.change.schema import CHANGED, STATUS_COLOURS
+from crackgis.store.trend_schema import CHANGED, STATUS_COLOURS
 from tests.scenes import SAMPLES, write_raster
 
 # The north-west of the 2025 sample. The right half of its alligator cracking lies in `COVER`.

@@ -6,7 +6,7 @@ import pytest
 
 import crackgis
 from benchmarks.cracked_roads import cracks, write_road
-from crackgis.change.schema import LAYERS
+from crackgis.store.trend_schema import LAYERS
 from tests.trend.flights import OLD, crack, flown, length, trend_of
 
 FRESH = crack(2 + 1.6j, 3 + 3j, 4)

@@ -6,7 +6,7 @@ import shapely
 from pytest import approx
 
 import crackgis
-from crackgis.condition import Layout
+from crackgis.zones.layout import Layout
 from tests.condition.drawing import line, placed, surveyed, write_features
 from tests.scenes import CRS
 

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import crackgis
-from crackgis.condition import Layout
 from crackgis.vectors.text import decoded
+from crackgis.zones.layout import Layout
 from tests.condition.drawing import line, placed, write_features, write_mask
 from tests.scenes import CRS
 

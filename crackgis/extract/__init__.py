@@ -1,0 +1,1 @@
+"""From a tile's maps to something small, and from all tiles to a layer."""

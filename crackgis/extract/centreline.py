@@ -1,0 +1,130 @@
+"""The centreline pixels of one block, with what was measured at them."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import cv2
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from crackgis.extract.columns import Columns
+from crackgis.extract.widths import measure_profiles
+from crackgis.graph.cleaning import might_stay
+from crackgis.graph.thinning import thin
+from crackgis.raster import Tile, TileImage
+
+_SKELETON_STROKE_PX = np.float32(4)
+"""About how wide a network draws its centreline."""
+
+_PROFILE_SPACING_PX = 6
+_DIRECTION_RADIUS_PX = 5
+# A network takes a strip of imagery narrower than this, between two painted-over sides, for a crack.
+_SLIVER = np.ones((17, 17), np.uint8)
+
+
+@dataclass(frozen=True)
+class Centreline(Columns):
+    """One entry for each pixel, but for `profiles`, which has a row for each pixel that is `profiled`."""
+
+    rows: NDArray[np.int32]
+    columns: NDArray[np.int32]
+    strength: NDArray[np.uint8]
+    profiled: NDArray[np.bool_]
+    profiles: NDArray[np.float16]
+    strokes: NDArray[np.float32] = field(default_factory=lambda: np.empty(0, np.float32))
+    """The width of a mask at each pixel. Empty for a network's skeleton."""
+    offsets: NDArray[np.complex64] = field(default_factory=lambda: np.empty(0, np.complex64))
+    """From each pixel's centre to the middle of a mask. Empty for a network's skeleton."""
+
+    @classmethod
+    def unmeasured(cls, rows: NDArray[np.integer], columns: NDArray[np.integer], strength: NDArray) -> Self:
+        unprofiled = np.zeros(len(rows), bool), np.empty((0, 0), np.float16)
+        return cls(rows.astype(np.int32), columns.astype(np.int32), strength, *unprofiled)
+
+    def sort_keys(self) -> list[NDArray[np.integer]]:
+        return [self.rows, self.rows[self.profiled]]
+
+    def points(self) -> NDArray[np.complex128]:
+        points = np.empty(len(self.rows), complex)
+        points.real, points.imag = self.columns, self.rows
+        if len(self.offsets):
+            points += self.offsets
+        return points
+
+    def stroke(self) -> NDArray[np.float32]:
+        return self.strokes if len(self.strokes) else np.broadcast_to(_SKELETON_STROKE_PX, len(self.rows))
+
+
+def skeleton_centreline(
+    skeleton: NDArray[np.uint8], low: int, high: int, patch: TileImage, block: Tile, gsd_mm: float
+) -> Centreline:
+    """Thin a network's skeleton map, and take intensity profiles across it from the source's pixels."""
+    thinned = thin(skeleton >= low)
+    if patch.is_cut:
+        skeleton = _with_strength_from_beyond(skeleton, thinned, patch.valid)
+    if not patch.valid.all():
+        thinned &= cv2.morphologyEx(patch.valid.view(np.uint8), cv2.MORPH_OPEN, _SLIVER).view(bool)
+    rows, columns, halo = core_pixels(thinned, patch, block)
+    is_strong = skeleton[rows, columns] >= high
+    wanted = might_stay(rows - halo, columns - halo, is_strong, block.box.shape, gsd_mm)
+    rows, columns = rows[wanted], columns[wanted]
+    found = Centreline.unmeasured(
+        rows + block.row - halo, columns + block.col - halo, skeleton[rows, columns]
+    )
+
+    on_row, on_column = found.rows % _PROFILE_SPACING_PX == 0, found.columns % _PROFILE_SPACING_PX == 0
+    candidates = np.flatnonzero(on_row | on_column)
+    along = directions(thinned, rows[candidates], columns[candidates])
+    spaced = np.where(np.abs(along.real) > np.abs(along.imag), on_column[candidates], on_row[candidates])
+    chosen, across = candidates[spaced], along[spaced] * 1j
+
+    matrix = np.array(patch.to_source.column_vectors).T
+    points = np.einsum("ij,jn->ni", matrix, [columns[chosen] + 0.5, rows[chosen] + 0.5, np.ones(len(chosen))])
+    normals = np.einsum("ij,jn->ni", matrix[:, :2], [across.real, across.imag])
+    pixel_steps = np.sqrt(abs(patch.to_source.determinant))
+    found.profiled[chosen] = True
+    assert patch.source_grey is not None
+    profiles = measure_profiles(
+        patch.source_grey, points - 0.5, normals / pixel_steps, gsd_mm=gsd_mm / pixel_steps
+    )
+    return replace(found, profiles=profiles.astype(np.float16))
+
+
+def _with_strength_from_beyond(
+    skeleton: NDArray[np.uint8], thinned: NDArray[np.bool_], valid: NDArray[np.bool_]
+) -> NDArray[np.uint8]:
+    """Where a crack leaves the area of interest, give it its peak outside, or the cut could lose it."""
+    beyond = thinned & ~valid
+    count, parts = cv2.connectedComponents(thinned.view(np.uint8))
+    peaks = np.zeros(count, np.uint8)
+    np.maximum.at(peaks, parts[beyond].astype(np.intp), skeleton[beyond])
+    at_cut = thinned & cv2.dilate(beyond.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+    raised = skeleton.copy()
+    raised[at_cut] = np.maximum(skeleton[at_cut], peaks[parts[at_cut]])
+    return raised
+
+
+def core_pixels(
+    thinned: NDArray[np.bool_], patch: TileImage, block: Tile
+) -> tuple[NDArray[np.intp], NDArray[np.intp], int]:
+    """The patch rows and columns of the observed centreline in the block's core, and the halo round it."""
+    halo = (thinned.shape[0] - block.height) // 2
+    core = np.s_[halo : halo + block.height, halo : halo + block.width]
+    rows, columns = np.divmod(np.flatnonzero(thinned[core] & patch.valid[core]), block.width)
+    return rows + halo, columns + halo, halo
+
+
+def directions(
+    thinned: NDArray[np.bool_], rows: NDArray[np.intp], columns: NDArray[np.intp]
+) -> NDArray[np.complex128]:
+    """The principal axis of the centreline near each of these pixels, as a unit vector."""
+    radius = _DIRECTION_RADIUS_PX
+    steps = np.arange(-radius, radius + 1)
+    spokes = (steps + 1j * steps[:, None]).ravel()
+    # Squaring doubles the angle, so that the two arms of a line add up rather than cancel.
+    doubled = np.where(np.abs(spokes) <= radius + 0.5, spokes**2, 0)
+    windows = sliding_window_view(thinned, (len(steps),) * 2)[rows - radius, columns - radius]
+    weights = np.column_stack([doubled.real, doubled.imag]).astype(np.float32)
+    x, y = (windows.reshape(-1, len(spokes)).astype(np.float32) @ weights).T.astype(float)
+    return np.exp(0.5j * np.arctan2(y, x))

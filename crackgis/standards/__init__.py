@@ -1,0 +1,1 @@
+"""The distresses and the standards that rate them."""

@@ -1,0 +1,203 @@
+"""The layers of a survey's GeoPackage."""
+
+from typing import NamedTuple
+
+from crackgis.store import styles
+from crackgis.store.geopackage import BOOLEAN, INTEGER, REAL, TEXT, Layer
+
+FORMAT_VERSION = 1
+
+SEVERITIES = ("low", "medium", "high", "unknown")
+DISTRESS_UNITS = {"alligator": "m2", "block": "m2", "longitudinal": "m", "transverse": "m", "linear": "m"}
+OUTSIDE = "(outside)"
+"""The id of the section that holds whatever cracks lie in no other."""
+
+
+class Quantity(NamedTuple):
+    field: str
+    distress: str
+    severity: str
+    unit: str
+
+
+QUANTITIES = tuple(
+    Quantity(f"{distress}_{severity}_{unit}", distress, severity, unit)
+    for distress, unit in DISTRESS_UNITS.items()
+    for severity in SEVERITIES
+)
+
+CRACKS = Layer(
+    "cracks",
+    "MultiLineString",
+    {
+        "crack_id": INTEGER,
+        "length_m": REAL,
+        "branch_count": INTEGER,
+        "junction_count": INTEGER,
+        "loop_count": INTEGER,
+        "width_mean_mm": REAL,
+        "width_max_mm": REAL,
+        "confidence": REAL,
+        "truncated": BOOLEAN,
+    },
+    styles.single(styles.line("#ff3b30", 0.3)),
+)
+
+BRANCHES = Layer(
+    "branches",
+    "LineString",
+    {
+        "branch_id": INTEGER,
+        "crack_id": INTEGER,
+        "from_node": INTEGER,
+        "to_node": INTEGER,
+        "length_m": REAL,
+        "width_mean_mm": REAL,
+        "width_max_mm": REAL,
+        "width_error_mm": REAL,
+        "width_resolved": BOOLEAN,
+        "azimuth_deg": REAL,
+        "confidence": REAL,
+        "distress": TEXT,
+        "severity": TEXT,
+        "origin": TEXT,
+    },
+    styles.categories(
+        "severity",
+        {
+            "low": styles.line("#ffd60a", 0.35),
+            "medium": styles.line("#ff8c00", 0.5),
+            "high": styles.line("#ff1f3d", 0.7),
+            "unknown": styles.line("#4cc9f0", 0.35),
+            "": styles.line("#ffffff", 0.35),
+        },
+    ),
+)
+
+NODES = Layer(
+    "nodes",
+    "Point",
+    {"node_id": INTEGER, "crack_id": INTEGER, "degree": INTEGER, "kind": TEXT},
+    styles.categories(
+        "kind",
+        {
+            "tip": styles.marker("#ffffff", 0.9),
+            "junction": styles.marker("#1d4ed8", 1.2),
+            "boundary": styles.marker("#111111", 1.4, "square"),
+            "loop": styles.marker("#10b981", 1.2),
+        },
+        within_scale=50,
+    ),
+)
+
+REVIEW = Layer(
+    "review",
+    "Polygon",
+    {
+        "review_id": INTEGER,
+        "priority": INTEGER,
+        "reason": TEXT,
+        "uncertainty": REAL,
+        "area_m2": REAL,
+        "status": TEXT,
+        "note": TEXT,
+    },
+    styles.categories(
+        "status",
+        {
+            "open": styles.fill("#14e040fb", "#e040fb"),
+            "accepted": styles.fill("#1422c55e", "#22c55e"),
+            "rejected": styles.fill("#00000000", "#d1d5db", dashes="dash"),
+        },
+    ),
+)
+
+# A branch that turns from along the road to across it is counted by these, and no other branch has any.
+PORTIONS = Layer(
+    "portions",
+    "LineString",
+    {"branch_id": INTEGER, "distress": TEXT, "severity": TEXT, "length_m": REAL},
+    styles.categories(
+        "distress", {"longitudinal": styles.line("#22c55e", 0.5), "transverse": styles.line("#a855f7", 0.5)}
+    ),
+)
+
+PATTERNS = Layer(
+    "patterns",
+    "Polygon",
+    {"pattern_id": INTEGER, "distress": TEXT, "severity": TEXT, "area_m2": REAL, "piece_size_m": REAL},
+    styles.categories(
+        "distress",
+        {"alligator": styles.fill("#33ef4444", "#ef4444"), "block": styles.fill("#333b82f6", "#3b82f6")},
+    ),
+)
+
+SECTIONS = Layer(
+    "sections",
+    "MultiPolygon",
+    {
+        "section_id": TEXT,
+        "route": TEXT,
+        "from_m": REAL,
+        "to_m": REAL,
+        "is_pavement": BOOLEAN,
+        "area_m2": REAL,
+        "observed_m2": REAL,
+        "length_m": REAL,
+        "crack_density_m_m2": REAL,
+        "pci_upper_bound": REAL,
+        **{quantity.field: REAL for quantity in QUANTITIES},
+    },
+    styles.single(styles.fill("#00000000", "#ffffff")),
+)
+
+ROADS = Layer(
+    "roads",
+    "LineString",
+    {"route": TEXT, "from_m": REAL, "width_m": REAL},
+    styles.single(styles.line("#ffffff", 0.3, dashes="dash")),
+)
+
+MEASURES = ("width_mean_mm", "width_max_mm", "width_error_mm", "width_resolved", "confidence")
+
+# `update` adds this layer: the stretches that revised branches are made of, and those that left the graph.
+EDITS = Layer(
+    "edits",
+    "LineString",
+    {
+        "state": TEXT,
+        "origin": TEXT,
+        "branch_id": INTEGER,
+        "source_id": INTEGER,
+        "review_id": INTEGER,
+        **{name: BRANCHES.fields[name] for name in MEASURES},
+    },
+    styles.categories(
+        "state",
+        {"rejected": styles.line("#d1d5db", 0.35, "dash"), "deleted": styles.line("#6b7280", 0.35, "dot")},
+    ),
+)
+
+FOOTPRINT = Layer(
+    "footprint",
+    "MultiPolygon",
+    {"area_m2": REAL},
+    styles.single(styles.fill("#00000000", "#475569", dashes="dash")),
+)
+
+SURVEY = Layer(
+    "survey",
+    None,
+    {
+        "format_version": INTEGER,
+        "date": TEXT,
+        "gsd_mm": REAL,
+        "finest_crack_mm": REAL,
+        "source": TEXT,
+        "model": TEXT,
+        "model_sha256": TEXT,
+        "settings": TEXT,
+        "crackgis_version": TEXT,
+    },
+    styles.table(),
+)

@@ -1,0 +1,175 @@
+"""A survey's headline figures, for people and for programs."""
+
+import sqlite3
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from crackgis.store.geopackage import connect
+from crackgis.store.pending import is_pending
+from crackgis.store.run import Run
+from crackgis.store.survey_schema import DISTRESS_UNITS, OUTSIDE, QUANTITIES
+
+_TOTALS = """
+    SELECT
+        (SELECT total(area_m2) FROM footprint) AS observed_m2,
+        (SELECT count(*) FROM cracks) AS crack_count,
+        (SELECT count(*) FROM review) AS review_count,
+        (SELECT count(*) FROM review WHERE status = 'open') AS open_review_count,
+        count(*) AS branch_count,
+        total(length_m) AS length_m,
+        total(length_m * width_resolved) AS width_resolved_m,
+        sum(length_m * width_mean_mm * width_resolved) / sum(length_m * width_resolved) AS width_mean_mm,
+        max(CASE WHEN width_resolved THEN width_max_mm END) AS width_max_mm
+    FROM branches
+"""
+
+_QUANTITIES = """
+    SELECT distress, severity, total(length_m) FROM (
+        SELECT distress, severity, length_m FROM branches
+        WHERE branch_id NOT IN (SELECT branch_id FROM {portions})
+        UNION ALL SELECT distress, severity, length_m FROM {portions}
+    ) WHERE distress NOT IN ('alligator', 'block') GROUP BY 1, 2
+    UNION ALL SELECT distress, severity, total(area_m2) FROM patterns GROUP BY 1, 2
+"""
+
+_SECTIONS = """
+    SELECT
+        count(*) FILTER (WHERE section_id != :outside) AS section_count,
+        sum(crack_density_m_m2 * observed_m2) / sum(observed_m2) FILTER (WHERE crack_density_m_m2 NOT NULL)
+            AS crack_density_m_m2,
+        round(sum(pci_upper_bound * observed_m2)
+            / sum(observed_m2) FILTER (WHERE pci_upper_bound NOT NULL), 1) AS pci_upper_bound,
+        count(*) FILTER (WHERE is_pavement) AS paved,
+        count(*) FILTER (WHERE is_pavement AND crack_density_m_m2 IS NULL) AS unseen,
+        total(length_m) FILTER (WHERE section_id = :outside) AS outside_m,
+        total(length_m) AS length_m
+    FROM sections
+"""
+
+
+@dataclass(frozen=True)
+class Summary:
+    path: str
+    source: str
+    date: str | None
+    model: str | None
+    gsd_mm: float
+    finest_crack_mm: float
+    observed_m2: float
+    crack_count: int
+    branch_count: int
+    length_m: float
+    width_resolved_m: float
+    """The length of crack whose width the pixels resolve. The two widths are over that length."""
+    width_mean_mm: float | None
+    width_max_mm: float | None
+    review_count: int
+    open_review_count: int
+    standard: str
+    quantities: dict[str, float]
+    """By the fields of `schema.QUANTITIES`."""
+    section_count: int
+    crack_density_m_m2: float | None
+    """This and the score are means by area, over the sections that have one."""
+    pci_upper_bound: float | None
+    notes: list[str]
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"kind": "survey", **asdict(self)}
+
+    def as_text(self) -> str:
+        rows = {
+            "Source": f"{self.source}, {self.gsd_mm:.1f} mm a pixel"
+            + (f", {self.date}" if self.date else ""),
+            "Observed": f"{self.observed_m2:,.1f} m²",
+            "Cracks": f"{self.length_m:,.1f} m in {self.crack_count:,} crack" + "s" * (self.crack_count != 1),
+            "Width": self._width_text(),
+            **{
+                distress.capitalize(): text
+                for distress in DISTRESS_UNITS
+                if (text := self._distress_text(distress))
+            },
+            "Sections": self._sections_text(),
+            "Review": f"{self.open_review_count:,} of {self.review_count:,} places open",
+        }
+        return "\n".join([text_table(self.path, rows), *self.notes])
+
+    def _distress_text(self, distress: str) -> str:
+        unit = DISTRESS_UNITS[distress].replace("2", "²")
+        return ", ".join(
+            f"{amount:,.1f} {unit} {quantity.severity}"
+            for quantity in QUANTITIES
+            if quantity.distress == distress and (amount := self.quantities[quantity.field])
+        )
+
+    def _sections_text(self) -> str:
+        text = f"{self.section_count:,}, under {self.standard}"
+        if self.crack_density_m_m2 is not None:
+            text += f"; {self.crack_density_m_m2:.2f} m of crack a m²"
+        return text if self.pci_upper_bound is None else f"{text}; PCI at most {self.pci_upper_bound:.0f}"
+
+    def _width_text(self) -> str:
+        if self.width_mean_mm is None or self.width_max_mm is None:
+            return "none resolved"
+        share = self.width_resolved_m / self.length_m
+        widths = f"mean {self.width_mean_mm:.1f} mm, widest {self.width_max_mm:.1f} mm"
+        return f"{widths}, over the {share:.0%} that the pixels resolve"
+
+
+def text_table(title: str, rows: dict[str, str]) -> str:
+    """The layout of every closing summary."""
+    width = max(map(len, rows)) + 2
+    return "\n".join([title, *(f"  {name:<{width}}{text}" for name, text in rows.items())])
+
+
+def summarise(path: Path, run: Run) -> Summary:
+    with connect(path) as database:
+        totals = dict(database.execute(_TOTALS).fetchone())
+        condition, notes = _condition(database, totals["length_m"])
+        if is_pending(database):
+            notes.append("These figures do not yet reflect the latest edits. Run `crackgis update`.")
+    if run.is_coarse:
+        notes.append(
+            f"These pixels cannot show cracks under about {run.finest_crack_mm:.0f} mm wide, which is most "
+            "of them. The quantities are a floor, and there is no score."
+        )
+    date = run.date.isoformat() if run.date else None
+    return Summary(
+        str(path),
+        run.source,
+        date,
+        run.model,
+        run.gsd_mm,
+        run.finest_crack_mm,
+        standard=run.settings.get("standard", {}).get("name", "no standard"),
+        notes=notes,
+        **totals,
+        **condition,
+    )
+
+
+def _condition(database: sqlite3.Connection, length_m: float) -> tuple[dict[str, Any], list[str]]:
+    """The fields of a summary that come from distress and sections, and what a reader should know of them."""
+    has_portions = database.execute("SELECT 1 FROM sqlite_master WHERE name = 'portions'").fetchone()
+    query = _QUANTITIES.format(portions="portions" if has_portions else "(SELECT * FROM branches LIMIT 0)")
+    amounts = {(distress, severity): amount for distress, severity, amount in database.execute(query)}
+    quantities = {q.field: amounts.get((q.distress, q.severity), 0.0) for q in QUANTITIES}
+    sections = dict(database.execute(_SECTIONS, {"outside": OUTSIDE}).fetchone())
+    notes = []
+    if any(distress == "linear" for distress, _ in amounts):
+        notes.append("Linear cracks have no road axis to be longitudinal or transverse to. Pass --roads.")
+    if not sections.pop("paved"):
+        notes.append(
+            "Density and score need the pavement's extent. "
+            "Pass --sections, --aoi, or --roads with --road-width."
+        )
+    if unseen := sections.pop("unseen"):
+        notes.append(f"Sections with too little observed for a density or a score: {unseen:,}.")
+    if outside_m := sections.pop("outside_m"):
+        notes.append(f"{outside_m:,.1f} m of crack is in no section, and is listed under {OUTSIDE}.")
+    if (twice_m := sections.pop("length_m") - length_m) > 0.05:
+        notes.append(
+            f"Some sections overlap, so their totals count {twice_m:,.1f} m of crack more than once."
+        )
+    return {"quantities": quantities, **sections}, notes

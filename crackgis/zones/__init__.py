@@ -1,0 +1,1 @@
+"""Routes, sections and sample units."""
