@@ -16,6 +16,7 @@ SHIPPED = ("fast", "geofm")
 SPEC_KEY = "crackgis"
 GRAPH_KEY = "onnx_graph"
 QUANTISED_GRAPH_KEY = "onnx_graph_8_bit"
+PROBE_KEY = "probe_maps"
 
 
 @dataclass(frozen=True)

@@ -13,15 +13,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from crackgis.models.model import GRAPH_KEY, QUANTISED_GRAPH_KEY, SPEC_KEY
+from crackgis.models.model import GRAPH_KEY, PROBE_KEY, QUANTISED_GRAPH_KEY, SPEC_KEY
 from crackgis.models.networks.base import Network
 from crackgis.models.networks.fast import Fast
-from crackgis.models.prediction import Predictor
+from crackgis.models.prediction import Predictor, padded
+from crackgis.models.probe import probe_tile
 from crackgis.models.quantising import GAIN, GREY, quantised
 from crackgis.models.runtimes.devices import suits_openvino
 from crackgis.models.runtimes.onnx import OnnxPredictor
 from crackgis.models.runtimes.openvino import OpenVinoPredictor
-from crackgis.models.runtimes.torch import as_bytes, as_input
+from crackgis.models.runtimes.torch import as_bytes, as_input, predict_batch
 from crackgis.models.spec import ModelSpec
 
 logger = logging.getLogger(__name__)
@@ -38,15 +39,16 @@ def save_model(network: Network, spec: ModelSpec, path: Path, examples: Sequence
             for name, tensor in network.trained_state().items()
         }
     tensors = {name: tensor.numpy() for name, tensor in state.items()}
-    if isinstance(network, Fast):
-        rounded = copy.deepcopy(network).cpu()
-        rounded.load_trained_state(state)
-        graphs = _graphs(rounded, spec, examples, path)
+    rounded = copy.deepcopy(network).cpu().eval()
+    rounded.load_trained_state(state)
+    tensors[PROBE_KEY] = predict_batch(rounded, spec, padded(probe_tile(), network.multiple)[None])[0]
+    if isinstance(rounded, Fast):
+        graphs = _graphs(rounded, spec, examples)
         tensors |= {key: np.frombuffer(graph, np.uint8) for key, graph in graphs.items()}
     path.write_bytes(safetensors.numpy.save(tensors, {SPEC_KEY: spec.to_json()}))
 
 
-def _graphs(network: Fast, spec: ModelSpec, examples: Sequence[np.ndarray], path: Path) -> dict[str, bytes]:
+def _graphs(network: Fast, spec: ModelSpec, examples: Sequence[np.ndarray]) -> dict[str, bytes]:
     scale, offset = spec.error_calibration
     assert network.heads.bias is not None
     count, uncertainty = len(spec.outputs), spec.outputs.index("uncertainty")
@@ -59,7 +61,7 @@ def _graphs(network: Fast, spec: ModelSpec, examples: Sequence[np.ndarray], path
     planes = torch.zeros(1, 3, 64, 64)
     small = quantised(_export(_ToQuantise(network), planes, {"x": [2, 3], "probabilities": [2, 3]}), examples)
     if suits_openvino() and not _agree(
-        OnnxPredictor(full, spec, path), OpenVinoPredictor(small, spec, path), examples, spec
+        OnnxPredictor(full, spec), OpenVinoPredictor(small, spec), examples, spec
     ):
         logger.warning(
             "In 8 bits this model would draw other cracks, so it will run in full precision: slower."

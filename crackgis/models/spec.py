@@ -20,7 +20,7 @@ ARCHITECTURES: dict[str, dict[str, tuple[Any, ...]]] = {
 }
 """Each architecture's options, and the values that they may take. The first is the default."""
 
-_LARGEST_BLOCK_PX = 4096
+_LARGEST_TILE_PX = 4096
 _MOST_OUTPUTS = 32
 _OUTPUT_NAME = re.compile("[a-z][a-z0-9_]*")
 
@@ -33,9 +33,9 @@ class ModelSpec:
     gsd_range_mm: tuple[float, float] = (1.0, 10.0)
     """The pixel sizes the model works at. Other imagery is resampled into this range."""
     tile: int = 1024
-    """The side of the part of a block that is kept, in pixels."""
+    """The side of a tile, in pixels."""
     halo: int = 32
-    """The context read around that part, in pixels."""
+    """The context read around a tile, in pixels."""
     skeleton_low: float = 0.3
     """A centreline follows the skeleton map where it is above this..."""
     skeleton_high: float = 0.6
@@ -65,10 +65,10 @@ class ModelSpec:
             raise ValueError("its range of pixel sizes is empty")
         if not 0 < self.skeleton_low <= self.skeleton_high < 1:
             raise ValueError("its thresholds are out of order")
-        block = self.tile + 2 * self.halo
-        in_range = isinstance(block, int) and 0 < self.tile <= block <= _LARGEST_BLOCK_PX
-        if not in_range or self.tile % 16 or block % 16:
-            raise ValueError(f"its blocks must be multiples of 16 px, up to {_LARGEST_BLOCK_PX}")
+        side = self.tile + 2 * self.halo
+        in_range = isinstance(side, int) and 0 < self.tile <= side <= _LARGEST_TILE_PX
+        if not in_range or self.tile % 16 or side % 16:
+            raise ValueError(f"its tiles must be multiples of 16 px, up to {_LARGEST_TILE_PX}")
 
     @property
     def area_outputs(self) -> tuple[str, ...]:

@@ -49,7 +49,8 @@ class RunState:
         try:
             with safetensors.safe_open(path, "pt") as file:
                 state = cls(**json.loads((file.metadata() or {})["crackgis_run"]))
-            for key, tensor in safetensors.torch.load_file(path).items():
+            # Not mapped into memory, which on Windows would stop the file from being replaced.
+            for key, tensor in safetensors.torch.load(path.read_bytes()).items():
                 kind, name = key.split("/")
                 (state.weights if kind == "now" else state.best_weights)[name] = tensor
         except (OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:

@@ -93,8 +93,8 @@ class CropSource:
         distance = np.minimum(distance_to(centreline), 255)
         mask = (
             sample.crack * 255
-            if sample.teaching is None
-            else (sample.crack * 255 + sample.teaching["mask"]) / 2
+            if sample.teacher_maps is None
+            else (sample.crack * 255 + sample.teacher_maps["mask"]) / 2
         )
         broad = broad_ridge(distance, distance_to(~closed(sample.crack)))
         layers = [mask, distance * _DISTANCE_STEPS_PER_PX, broad * 255, sample.labelled * 255]
@@ -152,8 +152,10 @@ class CropSource:
         targets = _warped(self._targets, turn, origin, size).astype(np.float32)
         mask, distance, broad, labelled = cv2.split(targets)
         skeleton = np.maximum(ridge(distance * (scale / _DISTANCE_STEPS_PER_PX)), broad / 255)
-        if self.sample.teaching is not None:
-            skeleton = (skeleton + _warped(self.sample.teaching["skeleton"], turn, origin, size) / 255) / 2
+        if self.sample.teacher_maps is not None:
+            skeleton = (
+                skeleton + _warped(self.sample.teacher_maps["skeleton"], turn, origin, size) / 255
+            ) / 2
         areas = {
             name: np.moveaxis(_warped(layers, turn, origin, size), -1, 0) / np.float32(255)
             for name, layers in self._area_targets.items()

@@ -38,7 +38,7 @@ _NARROWEST_PX = 3
 
 
 @dataclass(frozen=True)
-class Place:
+class ReviewArea:
     """Ground that one decision speaks for, in the grid's pixels."""
 
     ground: shapely.Geometry
@@ -100,29 +100,29 @@ def _up_to_date(survey: Survey) -> Iterator[Survey]:
         yield update(path)
 
 
-def _with_cracks(confirmed: Shapes, branches: _Branches) -> list[Place]:
+def _with_cracks(confirmed: Shapes, branches: _Branches) -> list[ReviewArea]:
     """Only the ground beside a line: an accepted place may hold more crack than was traced."""
     grounds = list(_beside(_lines_among(confirmed)))
     for outline in _areas_among(confirmed):
         inside = shapely.intersection(branches.lines[branches.tree.query(outline)], outline)
         grounds.append(shapely.union_all(_beside(_lines_among(inside))))
-    return [Place(ground, has_crack=True) for ground in grounds if not ground.is_empty]
+    return [ReviewArea(ground, has_crack=True) for ground in grounds if not ground.is_empty]
 
 
-def _without_cracks(dismissed: Shapes) -> list[Place]:
+def _without_cracks(dismissed: Shapes) -> list[ReviewArea]:
     grounds = [*_areas_among(dismissed), *_beside(_lines_among(dismissed))]
-    return [Place(ground, has_crack=False) for ground in grounds]
+    return [ReviewArea(ground, has_crack=False) for ground in grounds]
 
 
-def _apart_from(held_out: list[Place], places: list[Place]) -> list[Place]:
+def _apart_from(held_out: list[ReviewArea], places: list[ReviewArea]) -> list[ReviewArea]:
     """The places, less all ground on or near those that are held out."""
     reserved = shapely.union_all([place.ground for place in held_out]).buffer(_APART_PX)
-    trimmed = (Place(place.ground - reserved, place.has_crack) for place in places)
+    trimmed = (ReviewArea(place.ground - reserved, place.has_crack) for place in places)
     return [place for place in trimmed if not place.ground.is_empty]
 
 
 def _samples(
-    places: list[Place], mosaic: Mosaic, grid: Grid, branches: _Branches, drawn: shapely.STRtree
+    places: list[ReviewArea], mosaic: Mosaic, grid: Grid, branches: _Branches, drawn: shapely.STRtree
 ) -> Iterator[Sample]:
     """One for each tile that holds reviewed ground. Its margin is context, so no pixel is labelled twice."""
     tree = shapely.STRtree([place.ground for place in places])

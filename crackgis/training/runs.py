@@ -50,7 +50,7 @@ def run_training(
     if state.weights:
         network.load_trained_state(state.weights)
     if teacher:
-        training = _taught(training, teacher, settings.device, progress)
+        training = _with_teacher_maps(training, teacher, settings.device, progress)
     regime = regime_for(spec).for_few_images() if few_shot else regime_for(spec)
     if few_shot and isinstance(network, GeoFM) and network.cues:
         network.cues.requires_grad_(False)  # As in the paper.
@@ -110,7 +110,9 @@ def _starting_network(spec: ModelSpec, start: Model | None) -> Network:
     return network
 
 
-def _taught(datasets: Sequence[Dataset], teacher: Model, device: str, progress: Progress) -> list[Dataset]:
+def _with_teacher_maps(
+    datasets: Sequence[Dataset], teacher: Model, device: str, progress: Progress
+) -> list[Dataset]:
     """Add the teacher's maps to each image with a crack. On the others, the labels cannot be bettered."""
     taught = []
     with closing(start_predictor(teacher, device)) as predictor:
@@ -119,7 +121,7 @@ def _taught(datasets: Sequence[Dataset], teacher: Model, device: str, progress: 
             for index, sample in enumerate(samples):
                 if dataset.is_taught and sample.crack.any():
                     samples[index] = replace(
-                        sample, teaching=predict_whole(predictor, teacher.spec, sample.image)
+                        sample, teacher_maps=predict_whole(predictor, teacher.spec, sample.image)
                     )
                 progress(f"Teaching {dataset.name}", index + 1, len(samples))
             taught.append(replace(dataset, samples=samples))

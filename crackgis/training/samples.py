@@ -18,7 +18,7 @@ class Sample:
     labels: np.ndarray
     """Height x width: `BACKGROUND`, `CRACK` or `UNLABELLED`, which counts for nothing."""
     gsd_mm: float | None = None
-    teaching: Maps | None = None
+    teacher_maps: Maps | None = None
     """A teacher model's prediction, which training averages with the labels."""
     areas: Mapping[str, np.ndarray] = field(default_factory=dict)
     """Labels of the same form for each further class that the image's set labels."""

@@ -27,7 +27,7 @@ def centreline_of(sample: Sample, maps: Maps, spec: ModelSpec) -> np.ndarray:
 
 
 def _spans(side: int, spec: ModelSpec) -> Iterator[tuple[slice, slice, slice]]:
-    """Along one axis: what a block reads, the part of that which it keeps, and where that part belongs."""
+    """Along one axis: what a tile reads, the part of that which it keeps, and where that part belongs."""
     start = 0
     while start < side:
         first = max(start - spec.halo, 0)

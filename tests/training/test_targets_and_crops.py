@@ -67,7 +67,7 @@ def test_a_teacher_counts_as_much_as_the_labels():
         "taught",
         np.dstack([nothing] * 3),
         nothing,
-        teaching=crack_maps(nothing + 204, nothing + 102, nothing),
+        teacher_maps=crack_maps(nothing + 204, nothing + 102, nothing),
     )
     crop = CropSource(sample).cut(32, np.random.default_rng(0))
     assert (crop.mask.mean(), crop.skeleton.mean()) == pytest.approx((0.4, 0.2), abs=0.005)

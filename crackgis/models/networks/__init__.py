@@ -2,7 +2,7 @@
 
 import torch
 
-from crackgis.models.model import GRAPH_KEY, QUANTISED_GRAPH_KEY, Model, unusable
+from crackgis.models.model import GRAPH_KEY, PROBE_KEY, QUANTISED_GRAPH_KEY, Model, unusable
 from crackgis.models.networks.base import Network
 from crackgis.models.networks.fast import Fast
 from crackgis.models.networks.geofm import GeoFM
@@ -19,8 +19,8 @@ def build_network(spec: ModelSpec, *, pretrained: bool) -> Network:
 
 
 def load_network(model: Model) -> Network:
-    graphs = (GRAPH_KEY, QUANTISED_GRAPH_KEY)
-    state = {name: torch.tensor(array) for name, array in model.tensors().items() if name not in graphs}
+    others = (GRAPH_KEY, QUANTISED_GRAPH_KEY, PROBE_KEY)
+    state = {name: torch.tensor(array) for name, array in model.tensors().items() if name not in others}
     network = build_network(model.spec, pretrained=False)
     try:
         network.load_trained_state(state)

@@ -1,6 +1,6 @@
 """The default network: MobileNetV4 down to stride 16, decoded at stride 4.
 
-Nothing pools globally, so neighbouring blocks agree at their seam, and only the first convolution works
+Nothing pools globally, so neighbouring tiles agree at their seam, and only the first convolution works
 above stride 4, which is where a CPU's time would go.
 """
 

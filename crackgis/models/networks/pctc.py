@@ -16,7 +16,7 @@ from crackgis.models.spec import CRACK_OUTPUTS
 
 _PATCH_PX = 16
 _TOKENS_A_ROW = 16
-"""At the paper's 256 px. Keeping it fixed gives a patch the same position in a block of any size."""
+"""At the paper's 256 px. Keeping it fixed gives a patch the same position in a tile of any size."""
 _WIDTH = 256
 _STEM_CHANNELS = 64
 _STAGE_CHANNELS = (64, 128, 256, 512)

@@ -1,11 +1,9 @@
 """Running `fast` in full precision on any CPU with ONNX Runtime."""
 
 import os
-from pathlib import Path
 
 import numpy as np
 
-from crackgis.models.model import unusable
 from crackgis.models.prediction import Maps, named_maps, padded
 from crackgis.models.spec import ModelSpec
 
@@ -18,7 +16,7 @@ class OnnxPredictor:
     device = "cpu"
     runtime = "onnxruntime"
 
-    def __init__(self, graph: bytes, spec: ModelSpec, source: Path) -> None:
+    def __init__(self, graph: bytes, spec: ModelSpec) -> None:
         self._outputs = spec.outputs
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read when the library loads.
         import onnxruntime
@@ -29,11 +27,7 @@ class OnnxPredictor:
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.add_session_config_entry("session.load_model_format", "ONNX")
         options.log_severity_level = 4  # Its errors are raised as well as logged.
-        try:
-            self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-            self(np.zeros((_MULTIPLE, _MULTIPLE, 3), np.uint8))
-        except Exception as error:  # The runtime's exceptions have no base of their own.
-            raise unusable(source, error) from error
+        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
     def __call__(self, image: np.ndarray) -> Maps:
         (maps,) = self._session.run(None, {"images": padded(image, _MULTIPLE)[None]})

@@ -5,60 +5,47 @@ import io
 import sys
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 
-from crackgis.models.model import unusable
 from crackgis.models.prediction import Maps, named_maps
 from crackgis.models.spec import ModelSpec
 
 _MULTIPLE = 16
 _SETTINGS = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
-_first_call = threading.Lock()
 
 
 class OpenVinoPredictor:
-    """The network is compiled once, in the background. Each calling thread runs a copy of its own."""
+    """The network is compiled once, in the background. Each calling thread runs a copy of its own.
+
+    Make the first call alone: OpenVINO's bindings set themselves up then, and deadlock on two threads.
+    """
 
     device = "cpu"
     runtime = "openvino"
 
-    def __init__(self, graph: bytes, spec: ModelSpec, source: Path) -> None:
-        self._graph, self._source, self._outputs = graph, source, spec.outputs
-        self._block = spec.tile + 2 * spec.halo
+    def __init__(self, graph: bytes, spec: ModelSpec) -> None:
+        self._graph, self._outputs = graph, spec.outputs
+        self._side = spec.tile + 2 * spec.halo
         self._local = threading.local()
-        self._has_run = False
-        _compiling(graph, self._block, self._block)
-
-    def __call__(self, image: np.ndarray) -> Maps:
-        # OpenVINO's bindings set themselves up on first use, and deadlock if two threads get there together.
-        with _first_call:
-            if not self._has_run:
-                self._has_run = True
-                return self._predict(image)
-        return self._predict(image)
+        _compiling(graph, self._side, self._side)
 
     def close(self) -> None:
         self._local = threading.local()
 
-    def _predict(self, image: np.ndarray) -> Maps:
-        # Compiling for another size takes ten times as long as running a whole block.
-        height, width = (max(side + -side % _MULTIPLE, self._block) for side in image.shape[:2])
+    def __call__(self, image: np.ndarray) -> Maps:
+        # Compiling for another size takes ten times as long as running a whole tile.
+        height, width = (max(side + -side % _MULTIPLE, self._side) for side in image.shape[:2])
         below, right = height - image.shape[0], width - image.shape[1]
         whole = (
             cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_REFLECT_101) if below or right else image
         )
-        try:
-            request = self._request(height, width)
-            cells = request.infer([whole[None]], share_inputs=True, share_outputs=True)[0]
-            # A cell holds 4 x 4 pixels of each map. Moving its rows as 32-bit words is the quickest shuffle.
-            words = cells.view(np.uint32).reshape(height // 4, width // 4, -1, 4).transpose(2, 0, 3, 1)
-            return named_maps(words.copy().view(np.uint8).reshape(-1, height, width), self._outputs, image)
-        except (RuntimeError, ValueError) as error:
-            raise unusable(self._source, str(error).strip().rpartition("\n")[2]) from error
+        cells = self._request(height, width).infer([whole[None]], share_inputs=True, share_outputs=True)[0]
+        # A cell holds 4 x 4 pixels of each map. Moving its rows as 32-bit words is the quickest shuffle.
+        words = cells.view(np.uint32).reshape(height // 4, width // 4, -1, 4).transpose(2, 0, 3, 1)
+        return named_maps(words.copy().view(np.uint8).reshape(-1, height, width), self._outputs, image)
 
     def _request(self, height: int, width: int) -> Any:
         if getattr(self._local, "size", None) != (height, width):

@@ -44,9 +44,13 @@ def as_bytes(logits: Tensor) -> Tensor:
 
 @torch.no_grad()
 def predict_logits(network: Network, images: np.ndarray) -> Tensor:
-    """Half precision on CUDA, full on the CPU."""
-    with torch.autocast(network.device.type, enabled=network.device.type == "cuda"):
-        return network(as_input(torch.from_numpy(images), network.device)).float()
+    """Half precision on CUDA, unless it overflows, and full on the CPU."""
+    for is_half in (True, False) if network.device.type == "cuda" else (False,):
+        with torch.autocast(network.device.type, enabled=is_half):
+            logits = network(as_input(torch.from_numpy(images), network.device)).float()
+        if logits.isfinite().all():
+            return logits
+    raise CrackgisError(f"The model's output on {network.device} is not a number. Try another --device.")
 
 
 def predict_batch(network: Network, spec: ModelSpec, images: np.ndarray) -> np.ndarray:
