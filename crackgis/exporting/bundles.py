@@ -57,7 +57,12 @@ def replacing_geodatabase(path: Path, *, overwrite: bool, inputs: Iterable[Path]
                 f"{path} holds data that crackgis did not write, so it stays. Choose another name."
             )
         if not overwrite:
-            raise CrackgisError(f"{path} already exists. Choose another name, or pass --overwrite.")
+            raise CrackgisError(
+                f"{path} already exists.",
+                "Choose another name, or pass --overwrite.",
+                code="exists",
+                option="out",
+            )
         return [path]
 
     with _swapping(path, old_files) as folder:

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
 import pyproj
 
-from crackgis.errors import CrackgisError
+from crackgis.errors import CrackgisError, Message
 from crackgis.exporting.address import is_address, parse_address
 from crackgis.exporting.formats import check_layers, format_of
 from crackgis.exporting.tables import LAYERS, WGS84, Tables, crs_of, kind_of, parse_crs, read_frames
@@ -17,13 +17,15 @@ from crackgis.outputs import StrPath
 from crackgis.progress import Progress, silent
 from crackgis.store import Survey
 from crackgis.store.results import open_result
-from crackgis.store.survey_summary import text_table
 from crackgis.store.trend import Trend
 from crackgis.store.units import System, Units
+from crackgis.summaries import Result, TextTable
 
 
 @dataclass(frozen=True)
-class Export:
+class Export(Result):
+    kind = "export"
+
     destination: str
     """The path, or the database's address without its password."""
     format: str
@@ -34,13 +36,10 @@ class Export:
     """The rows in each."""
     notes: list[str]
 
-    def as_dict(self) -> dict[str, Any]:
-        return {"kind": "export", **asdict(self)}
-
-    def as_text(self) -> str:
+    def text_tables(self) -> list[TextTable]:
         rows = {"Format": ", ".join(filter(None, [self.format, f"{self.units} units", self.crs]))}
         rows |= {name: f"{count:,} row{'s' * (count != 1)}" for name, count in self.layers.items()}
-        return "\n".join([text_table(self.destination, rows), *self.notes])
+        return [TextTable(self.destination, rows, self.notes)]
 
 
 def export(
@@ -87,7 +86,8 @@ def export(
         form.write(draft, tables)
     if form.one_layer and not asked:
         others = ", ".join(name for name in form.offers(kind) if name not in names)
-        tables.notes.append(f"{form.name} holds one layer. For another, pass --layer with one of {others}.")
+        fix = f"For another, pass --layer with one of {others}."
+        tables.notes.append(Message(f"{form.name} holds one layer.", fix, code="one_layer", option="layer"))
     return _outcome(os.fspath(out), form.name, tables, crs or crs_of(result))
 
 

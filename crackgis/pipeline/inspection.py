@@ -3,9 +3,8 @@
 import time
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from crackgis.pipeline.dates import flight_date
 from crackgis.pipeline.workers import default_workers, on_threads
 from crackgis.raster import open_imagery
 from crackgis.store.run import finest_crack_mm, is_coarse
-from crackgis.store.survey_summary import text_table
+from crackgis.summaries import Result, TextTable
 
 _TIMED_BLOCKS_PER_WORKER = 4
 # Joining the blocks and writing the file, as a share of the time on the blocks, and starting up.
@@ -26,7 +25,9 @@ _START_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
-class RasterInfo:
+class RasterInfo(Result):
+    kind = "raster"
+
     path: str
     width: int
     height: int
@@ -40,23 +41,18 @@ class RasterInfo:
     device: str
     estimated_seconds: float
 
-    def as_dict(self) -> dict[str, Any]:
-        return {"kind": "raster", **asdict(self)}
-
-    def as_text(self) -> str:
+    def text_tables(self) -> list[TextTable]:
         finest = f"cracks from about {self.finest_crack_mm:.1f} mm wide"
         minutes = self.estimated_seconds / 60
         duration = f"{minutes:.0f} min" if minutes >= 2 else f"{self.estimated_seconds:.0f} s"
-        return text_table(
-            self.path,
-            {
-                "Size": f"{self.width:,} x {self.height:,} pixels of {self.gsd_mm:.1f} mm",
-                "CRS": self.crs,
-                "Date": self.date or "not recorded; give it with --date",
-                "Suits": f"yes: it shows {finest}" if self.suits else f"poorly: it shows only {finest}",
-                "Time": f"about {duration} with {self.model} on {self.device}",
-            },
-        )
+        rows = {
+            "Size": f"{self.width:,} x {self.height:,} pixels of {self.gsd_mm:.1f} mm",
+            "CRS": self.crs,
+            "Date": self.date or "not recorded; give it with --date",
+            "Suits": f"yes: it shows {finest}" if self.suits else f"poorly: it shows only {finest}",
+            "Time": f"about {duration} with {self.model} on {self.device}",
+        }
+        return [TextTable(self.path, rows)]
 
 
 def inspect_raster(

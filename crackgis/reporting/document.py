@@ -2,15 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import pandas as pd
 
 from crackgis import __version__
-from crackgis.errors import CrackgisError
+from crackgis.errors import CrackgisError, Message
 from crackgis.outputs import StrPath, check_output, replacing
 from crackgis.progress import Progress, silent
 from crackgis.reporting.imagery import Imagery
@@ -22,22 +21,22 @@ from crackgis.store.locations import candidates
 from crackgis.store.results import open_result
 from crackgis.store.trend import Trend
 from crackgis.store.units import System, Units
+from crackgis.summaries import Result, TextTable
 
 _STAGE = "Drawing the report"
 
 
 @dataclass(frozen=True)
-class Report:
+class Report(Result):
+    kind = "report"
+
     path: str
     size_bytes: int
     photographs: int
     notes: list[str]
 
-    def as_dict(self) -> dict[str, Any]:
-        return {"kind": "report", **asdict(self)}
-
-    def as_text(self) -> str:
-        return "\n".join([f"{self.path}, {self.size_bytes / 1e6:.1f} MB", *self.notes])
+    def text_tables(self) -> list[TextTable]:
+        return [TextTable(f"{self.path}, {self.size_bytes / 1e6:.1f} MB", notes=self.notes)]
 
 
 def report(
@@ -76,13 +75,14 @@ def report(
 
     plates = [plate for lapse in page.get("time_lapses", []) for plate in lapse["photographs"].values()]
     photographs = sum(map(bool, page.get("photographs", plates)))
-    notes = []
+    notes: list[str] = []
     if isinstance(result, Trend) and not rasters:
-        notes.append("For photographs of the changes, pass --ortho for each survey, in date order.")
+        cause = "There are no photographs of the changes."
+        fix = "For those, pass --ortho for each survey, in date order."
+        notes.append(Message(cause, fix, code="no_trend_imagery", option="ortho"))
     elif page.get("crops") and not photographs:
-        notes.append(
-            "There are no photographs, because the survey's orthomosaic was not found. Pass --ortho."
-        )
+        cause = "There are no photographs, because the survey's orthomosaic was not found."
+        notes.append(Message(cause, "Pass --ortho.", code="no_imagery", option="ortho"))
     return Report(str(out), out.stat().st_size, photographs, notes)
 
 

@@ -160,7 +160,9 @@ class Survey:
         """Refuse to hand on figures that the latest edits have made stale."""
         if self.needs_update():
             raise CrackgisError(
-                f"{self.path} was edited, so its figures are stale. Run `crackgis update` on it."
+                f"{self.path} was edited, so its figures are stale.",
+                "Run `crackgis update` on it.",
+                code="needs_update",
             )
 
     def summary(self) -> Summary:

@@ -1,14 +1,16 @@
 """A survey's headline figures, for people and for programs."""
 
 import sqlite3
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from crackgis.errors import Message
 from crackgis.store.geopackage import connect
 from crackgis.store.pending import is_pending
 from crackgis.store.run import Run
 from crackgis.store.survey_schema import DISTRESS_UNITS, OUTSIDE, QUANTITIES
+from crackgis.summaries import Result, TextTable
 
 _TOTALS = """
     SELECT
@@ -49,7 +51,9 @@ _SECTIONS = """
 
 
 @dataclass(frozen=True)
-class Summary:
+class Summary(Result):
+    kind = "survey"
+
     path: str
     source: str
     date: str | None
@@ -75,10 +79,7 @@ class Summary:
     pci_upper_bound: float | None
     notes: list[str]
 
-    def as_dict(self) -> dict[str, Any]:
-        return {"kind": "survey", **asdict(self)}
-
-    def as_text(self) -> str:
+    def text_tables(self) -> list[TextTable]:
         rows = {
             "Source": f"{self.source}, {self.gsd_mm:.1f} mm a pixel"
             + (f", {self.date}" if self.date else ""),
@@ -93,7 +94,7 @@ class Summary:
             "Sections": self._sections_text(),
             "Review": f"{self.open_review_count:,} of {self.review_count:,} places open",
         }
-        return "\n".join([text_table(self.path, rows), *self.notes])
+        return [TextTable(self.path, rows, self.notes)]
 
     def _distress_text(self, distress: str) -> str:
         unit = DISTRESS_UNITS[distress].replace("2", "²")
@@ -117,18 +118,13 @@ class Summary:
         return f"{widths}, over the {share:.0%} that the pixels resolve"
 
 
-def text_table(title: str, rows: dict[str, str]) -> str:
-    """The layout of every closing summary."""
-    width = max(map(len, rows)) + 2
-    return "\n".join([title, *(f"  {name:<{width}}{text}" for name, text in rows.items())])
-
-
 def summarise(path: Path, run: Run) -> Summary:
     with connect(path) as database:
         totals = dict(database.execute(_TOTALS).fetchone())
         condition, notes = _condition(database, totals["length_m"])
         if is_pending(database):
-            notes.append("These figures do not yet reflect the latest edits. Run `crackgis update`.")
+            cause = "These figures do not yet reflect the latest edits."
+            notes.append(Message(cause, "Run `crackgis update`.", code="needs_update"))
     if run.is_coarse:
         notes.append(
             f"These pixels cannot show cracks under about {run.finest_crack_mm:.0f} mm wide, which is most "
@@ -156,14 +152,13 @@ def _condition(database: sqlite3.Connection, length_m: float) -> tuple[dict[str,
     amounts = {(distress, severity): amount for distress, severity, amount in database.execute(query)}
     quantities = {q.field: amounts.get((q.distress, q.severity), 0.0) for q in QUANTITIES}
     sections = dict(database.execute(_SECTIONS, {"outside": OUTSIDE}).fetchone())
-    notes = []
+    notes: list[str] = []
     if any(distress == "linear" for distress, _ in amounts):
-        notes.append("Linear cracks have no road axis to be longitudinal or transverse to. Pass --roads.")
+        cause = "Linear cracks have no road axis to be longitudinal or transverse to."
+        notes.append(Message(cause, "Pass --roads.", code="missing", option="roads"))
     if not sections.pop("paved"):
-        notes.append(
-            "Density and score need the pavement's extent. "
-            "Pass --sections, --aoi, or --roads with --road-width."
-        )
+        fix = "Pass --sections, --aoi, or --roads with --road-width."
+        notes.append(Message("Density and score need the pavement's extent.", fix, code="no_pavement"))
     if unseen := sections.pop("unseen"):
         notes.append(f"Sections with too little observed for a density or a score: {unseen:,}.")
     if outside_m := sections.pop("outside_m"):

@@ -1,12 +1,12 @@
 """A trend's headline figures, for people and for programs."""
 
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 from crackgis.store.geopackage import connect
-from crackgis.store.survey_summary import text_table
 from crackgis.store.trend_schema import STATUSES
+from crackgis.summaries import Result, TextTable
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class IntervalSummary:
     """New and grown length. None where nothing could be compared."""
     note: str
 
-    def as_text(self) -> str:
+    def text_table(self) -> TextTable:
         rows = {
             status.replace("_", " ").capitalize(): f"{getattr(self, f'{status}_m'):,.1f} m"
             for status in STATUSES
@@ -60,11 +60,13 @@ class IntervalSummary:
         if self.growth_m_per_year is not None:
             rows["Growth"] = f"{self.growth_m_per_year:,.1f} m a year"
         title = f"{self.from_date} to {self.to_date}, on {self.compared_m2:,.1f} m²"
-        return "\n".join(filter(None, [text_table(title, rows), self.note]))
+        return TextTable(title, rows, [self.note] if self.note else [])
 
 
 @dataclass(frozen=True)
-class TrendSummary:
+class TrendSummary(Result):
+    kind = "trend"
+
     path: str
     track_count: int
     growth_m_per_year: float | None
@@ -72,15 +74,12 @@ class TrendSummary:
     surveys: list[SurveySummary]
     intervals: list[IntervalSummary]
 
-    def as_dict(self) -> dict[str, Any]:
-        return {"kind": "trend", **asdict(self)}
-
-    def as_text(self) -> str:
+    def text_tables(self) -> list[TextTable]:
         rows = {survey.date: survey.as_text() for survey in self.surveys}
         rows["Tracks"] = f"{self.track_count:,}"
         if self.growth_m_per_year is not None:
             rows["Growth"] = f"{self.growth_m_per_year:,.1f} m a year"
-        return "\n".join([text_table(self.path, rows), *(interval.as_text() for interval in self.intervals)])
+        return [TextTable(self.path, rows), *(interval.text_table() for interval in self.intervals)]
 
 
 def summarise(path: Path) -> TrendSummary:

@@ -3,9 +3,8 @@
 import shutil
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from crackgis.errors import CrackgisError
 from crackgis.models import Model, load_model, start_predictor
@@ -13,6 +12,7 @@ from crackgis.models.runtimes.devices import require_torch
 from crackgis.outputs import StrPath, check_output
 from crackgis.progress import Progress, silent
 from crackgis.store.geopackage import table_names
+from crackgis.summaries import Result, TextTable
 from crackgis.training.datasets import Paths, as_paths, open_datasets, open_validation, require_cracks
 from crackgis.training.evaluation import score_samples, score_table
 from crackgis.training.metrics import Scores
@@ -22,7 +22,9 @@ from crackgis.training.settings import ADAPTATION, TrainingSettings
 
 
 @dataclass(frozen=True)
-class Adaptation:
+class Adaptation(Result):
+    kind = "adaptation"
+
     out: Path
     base: str
     images: int
@@ -36,10 +38,7 @@ class Adaptation:
     kept_base: bool = False
     """No step beat the base model on the held-out images, so `out` is a copy of it."""
 
-    def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
-    def as_text(self) -> str:
+    def text_tables(self) -> list[TextTable]:
         taught = (
             f"{self.training_places} reviewed places" if self.training_places else f"{self.images} images"
         )
@@ -48,8 +47,9 @@ class Adaptation:
         if self.kept_base:
             summary = f"Wrote {self.out}: a copy of {self.base}, as {self.steps} steps did not improve on it."
         if not (self.before and self.after):
-            return f"{summary}\nNo image was held out, so check it with crackgis evaluate."
-        return f"{summary}\nOn {held_out}:\n{score_table({'before': self.before, 'after': self.after})}"
+            return [TextTable(summary, notes=["No image was held out, so check it with crackgis evaluate."])]
+        scores = score_table({"before": self.before, "after": self.after})
+        return [TextTable(summary, notes=[f"On {held_out}:\n{scores}"])]
 
 
 def adapt(

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -15,6 +14,7 @@ from crackgis.errors import CrackgisError
 from crackgis.models import Maps, ModelSpec, load_model, start_predictor
 from crackgis.outputs import StrPath, check_output, replacing
 from crackgis.progress import Progress, silent
+from crackgis.summaries import Result, TextTable
 from crackgis.training.datasets import Paths, as_paths, open_datasets
 from crackgis.training.figures import overlay, reliability_plot
 from crackgis.training.metrics import HALF, ImageScores, Scores, score_image
@@ -23,16 +23,15 @@ from crackgis.training.whole_images import centreline_of, predict_whole
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Result):
+    kind = "evaluation"
+
     model: str
     model_sha256: str
     sets: dict[str, Scores]
 
-    def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
-    def as_text(self) -> str:
-        return f"Model {self.model}\n{score_table(self.sets)}"
+    def text_tables(self) -> list[TextTable]:
+        return [TextTable(f"Model {self.model}", notes=[score_table(self.sets)])]
 
 
 def score_table(columns: dict[str, Scores]) -> str:

@@ -68,7 +68,12 @@ def read_review(path: StrPath, gsd_range_mm: tuple[float, float], ortho: Sequenc
     """The decisions in a survey, with one place in four of each kind kept back for scoring."""
     with _up_to_date(Survey(path)) as survey, mosaic_of(Survey(path), ortho) as mosaic:
         if mosaic is None or mosaic.crs != survey.footprint.crs:
-            raise CrackgisError(f"The orthomosaic of {path} cannot be found. Name it with --ortho.")
+            raise CrackgisError(
+                f"The orthomosaic of {path} cannot be found.",
+                "Name it with --ortho.",
+                code="no_imagery",
+                option="ortho",
+            )
         grid = mosaic.grid(gsd_range_mm)
         branches = _Branches(survey, grid)
         confirmed, dismissed = (_in_pixels(shapes, grid) for shapes in verdicts(survey))

@@ -1,7 +1,7 @@
 """`crackgis train`: one trainer for every architecture."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from crackgis.models import Model, ModelSpec, load_model
 from crackgis.models.runtimes.devices import require_torch
 from crackgis.outputs import StrPath
 from crackgis.progress import Progress, silent
+from crackgis.summaries import Result, TextTable
 from crackgis.training.datasets import Paths, as_paths, open_for_training, require_areas, without_teacher
 from crackgis.training.model_output import replacing_model
 from crackgis.training.settings import TrainingSettings
@@ -19,14 +20,13 @@ _TILES_PX = {"geofm": 384, "pctc": 192}
 
 
 @dataclass(frozen=True)
-class Training:
+class Training(Result):
+    kind = "training"
+
     out: Path
     spec: ModelSpec
 
-    def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
-    def as_text(self) -> str:
+    def text_tables(self) -> list[TextTable]:
         run = self.spec.history[-1]
         lines = [f"Wrote {self.out}: {self.spec.arch}, {run['steps']} steps in {run['minutes']} minutes."]
         if run["stopped_early"]:
@@ -35,7 +35,7 @@ class Training:
             lines.append(
                 f"Validation score (mean of Dice and centreline F1): {max(run['validation_scores'])}"
             )
-        return "\n".join(lines)
+        return [TextTable(lines[0], notes=lines[1:])]
 
 
 def train(

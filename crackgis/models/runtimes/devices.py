@@ -6,7 +6,7 @@ import re
 import shutil
 from importlib.util import find_spec
 
-from crackgis.errors import CrackgisError
+from crackgis.errors import CrackgisError, Message
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +22,8 @@ def resolve_device(device: str) -> str:
     if is_surely_cpu(device):
         return "cpu"
     if not find_spec("torch"):
-        logger.warning("Running on the CPU. %s to use the NVIDIA GPU.", _INSTALL_TORCH)
+        fix = f"{_INSTALL_TORCH} to use the NVIDIA GPU."
+        logger.warning(Message("Running on the CPU.", fix, code="needs_torch"))
         return "cpu"
     import torch
 
@@ -43,4 +44,4 @@ def suits_openvino() -> bool:
 
 def require_torch(purpose: str) -> None:
     if not all(find_spec(package) for package in ("torch", "timm", "onnx")):
-        raise CrackgisError(f"{purpose} needs PyTorch. {_INSTALL_TORCH}.")
+        raise CrackgisError(f"{purpose} needs PyTorch.", f"{_INSTALL_TORCH}.", code="needs_torch")

@@ -28,7 +28,9 @@ def torch_devices(device: str) -> list[torch.device]:
     gpus = [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
     chosen = [gpu for gpu in gpus if device in ("cuda", str(gpu))]
     if not chosen:
-        raise CrackgisError(f"PyTorch sees {len(gpus)} CUDA devices, so not {device}. Pass --device cpu.")
+        raise CrackgisError(
+            f"PyTorch sees {len(gpus)} CUDA devices, so not {device}.", "Pass --device cpu.", option="device"
+        )
     return chosen
 
 
@@ -121,7 +123,9 @@ class BatchingPredictor:
             batch = predict_batch(network, self._spec, np.stack(images))
         except Exception as error:  # Raised in the callers, who would otherwise wait for ever.
             if isinstance(error, torch.OutOfMemoryError):
-                error = CrackgisError("The GPU is out of memory. Pass fewer --workers, or --device cpu.")
+                error = CrackgisError(
+                    "The GPU is out of memory.", "Pass fewer --workers, or --device cpu.", option="device"
+                )
             for answer in answers:
                 answer.set_exception(error)
         else:
