@@ -43,9 +43,7 @@ def reading_seconds(road: Path) -> float:
     with open_imagery([road]) as mosaic, ThreadPoolExecutor(default_workers()) as pool:
         grid = mosaic.grid(spec.gsd_range_mm)
         list(
-            pool.map(
-                lambda block: mosaic.read(grid, block, spec.halo) is None, mosaic.blocks(grid, spec.tile)
-            )
+            pool.map(lambda block: mosaic.read(grid, block, spec.halo) is None, mosaic.tiles(grid, spec.tile))
         )
     return time.perf_counter() - started_at
 

@@ -1,4 +1,4 @@
-"""From the centreline pixels of every block to measured branches."""
+"""From the centreline pixels of every tile to measured branches."""
 
 from collections.abc import Callable
 

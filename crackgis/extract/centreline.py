@@ -1,4 +1,4 @@
-"""The centreline pixels of one block, with what was measured at them."""
+"""The centreline pixels of one tile, with what was measured at them."""
 
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -57,21 +57,19 @@ class Centreline(Columns):
 
 
 def skeleton_centreline(
-    skeleton: NDArray[np.uint8], low: int, high: int, patch: TileImage, block: Tile, gsd_mm: float
+    skeleton: NDArray[np.uint8], low: int, high: int, image: TileImage, tile: Tile, gsd_mm: float
 ) -> Centreline:
     """Thin a network's skeleton map, and take intensity profiles across it from the source's pixels."""
     thinned = thin(skeleton >= low)
-    if patch.is_cut:
-        skeleton = _with_strength_from_beyond(skeleton, thinned, patch.valid)
-    if not patch.valid.all():
-        thinned &= cv2.morphologyEx(patch.valid.view(np.uint8), cv2.MORPH_OPEN, _SLIVER).view(bool)
-    rows, columns, halo = core_pixels(thinned, patch, block)
+    if image.is_cut:
+        skeleton = _with_strength_from_beyond(skeleton, thinned, image.valid)
+    if not image.valid.all():
+        thinned &= cv2.morphologyEx(image.valid.view(np.uint8), cv2.MORPH_OPEN, _SLIVER).view(bool)
+    rows, columns, halo = core_pixels(thinned, image, tile)
     is_strong = skeleton[rows, columns] >= high
-    wanted = might_stay(rows - halo, columns - halo, is_strong, block.box.shape, gsd_mm)
+    wanted = might_stay(rows - halo, columns - halo, is_strong, tile.box.shape, gsd_mm)
     rows, columns = rows[wanted], columns[wanted]
-    found = Centreline.unmeasured(
-        rows + block.row - halo, columns + block.col - halo, skeleton[rows, columns]
-    )
+    found = Centreline.unmeasured(rows + tile.row - halo, columns + tile.col - halo, skeleton[rows, columns])
 
     on_row, on_column = found.rows % _PROFILE_SPACING_PX == 0, found.columns % _PROFILE_SPACING_PX == 0
     candidates = np.flatnonzero(on_row | on_column)
@@ -79,14 +77,14 @@ def skeleton_centreline(
     spaced = np.where(np.abs(along.real) > np.abs(along.imag), on_column[candidates], on_row[candidates])
     chosen, across = candidates[spaced], along[spaced] * 1j
 
-    matrix = np.array(patch.to_source.column_vectors).T
+    matrix = np.array(image.to_source.column_vectors).T
     points = np.einsum("ij,jn->ni", matrix, [columns[chosen] + 0.5, rows[chosen] + 0.5, np.ones(len(chosen))])
     normals = np.einsum("ij,jn->ni", matrix[:, :2], [across.real, across.imag])
-    pixel_steps = np.sqrt(abs(patch.to_source.determinant))
+    pixel_steps = np.sqrt(abs(image.to_source.determinant))
     found.profiled[chosen] = True
-    assert patch.source_grey is not None
+    assert image.source_grey is not None
     profiles = measure_profiles(
-        patch.source_grey, points - 0.5, normals / pixel_steps, gsd_mm=gsd_mm / pixel_steps
+        image.source_grey, points - 0.5, normals / pixel_steps, gsd_mm=gsd_mm / pixel_steps
     )
     return replace(found, profiles=profiles.astype(np.float16))
 
@@ -106,12 +104,12 @@ def _with_strength_from_beyond(
 
 
 def core_pixels(
-    thinned: NDArray[np.bool_], patch: TileImage, block: Tile
+    thinned: NDArray[np.bool_], image: TileImage, tile: Tile
 ) -> tuple[NDArray[np.intp], NDArray[np.intp], int]:
-    """The patch rows and columns of the observed centreline in the block's core, and the halo round it."""
-    halo = (thinned.shape[0] - block.height) // 2
-    core = np.s_[halo : halo + block.height, halo : halo + block.width]
-    rows, columns = np.divmod(np.flatnonzero(thinned[core] & patch.valid[core]), block.width)
+    """The image rows and columns of the observed centreline in the tile's core, and the halo round it."""
+    halo = (thinned.shape[0] - tile.height) // 2
+    core = np.s_[halo : halo + tile.height, halo : halo + tile.width]
+    rows, columns = np.divmod(np.flatnonzero(thinned[core] & image.valid[core]), tile.width)
     return rows + halo, columns + halo, halo
 
 

@@ -1,4 +1,4 @@
-"""What one block found, as columns that join those of other blocks."""
+"""What one tile found, as columns that join those of other tiles."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -13,7 +13,7 @@ class Columns:
     """Every field is an array. Those of one length are the columns of one table."""
 
     def sort_keys(self) -> list[NDArray[np.integer]]:
-        """For each table, what puts its entries in reading order when their blocks are."""
+        """For each table, what puts its entries in reading order when their tiles are."""
         raise NotImplementedError
 
     @classmethod
@@ -22,7 +22,7 @@ class Columns:
 
     @classmethod
     def merged(cls, pieces: Sequence[Self]) -> Self:
-        """The entries of blocks that lie side by side, in reading order."""
+        """The entries of tiles that lie side by side, in reading order."""
         whole = cls.joined(pieces)
         orders = {len(key): np.argsort(key, kind="stable") for key in whole.sort_keys()}
         columns = vars(whole).values()

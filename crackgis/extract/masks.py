@@ -55,11 +55,11 @@ def _without_pinholes(band: NDArray[np.bool_]) -> NDArray[np.uint8]:
     return solid
 
 
-def mask_centreline(depth: NDArray[np.float32], patch: TileImage, block: Tile) -> Centreline:
+def mask_centreline(depth: NDArray[np.float32], image: TileImage, tile: Tile) -> Centreline:
     """Thin a mask, given as its `mask_depth`, and measure the mask's own width across each pixel."""
     band = depth > 0
     thinned = thin(band)
-    rows, columns, halo = core_pixels(thinned, patch, block)
+    rows, columns, halo = core_pixels(thinned, image, tile)
     place, half = columns + 1j * rows, depth[rows, columns]
     along = directions(thinned, rows, columns)
     stroke, offset = _cut_across(band, place, along, half)
@@ -74,10 +74,10 @@ def mask_centreline(depth: NDArray[np.float32], patch: TileImage, block: Tile) -
     offset[tips] = _true_tips(band, place[tips], outwards, half[tips]) - place[tips]
 
     found = Centreline.unmeasured(
-        rows + block.row - halo, columns + block.col - halo, patch.pixels[rows, columns]
+        rows + tile.row - halo, columns + tile.col - halo, image.pixels[rows, columns]
     )
     # Like an image's profiles, widths are given in the source's pixels.
-    source_px = np.sqrt(abs(patch.to_source.determinant))
+    source_px = np.sqrt(abs(image.to_source.determinant))
     return replace(
         found,
         strokes=stroke.astype(np.float32),

@@ -98,7 +98,7 @@ def measure_profiles(
 
 
 def _snap(values: np.ndarray) -> np.ndarray:
-    """Round to a grid on which float32 sums are exact, so that a block's origin changes nothing."""
+    """Round to a grid on which float32 sums are exact, so that a tile's origin changes nothing."""
     return (np.rint(np.asarray(values) * 256) / 256).astype(np.float32)
 
 

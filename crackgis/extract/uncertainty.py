@@ -73,8 +73,8 @@ def max_pool(image: NDArray[np.uint8], size: int) -> NDArray[np.uint8]:
     return np.array(cv2.dilate(rows, np.ones((1, size), np.uint8), anchor=(0, 0))[:, ::size], np.uint8)
 
 
-def block_doubt(skeleton: NDArray[np.uint8], uncertainty: NDArray[np.uint8], block: Tile) -> Doubt:
-    """From a block's core maps, each max-pooled by `POOL_PX`."""
+def block_doubt(skeleton: NDArray[np.uint8], uncertainty: NDArray[np.uint8], tile: Tile) -> Doubt:
+    """From a tile's core maps, each max-pooled by `POOL_PX`."""
     step = CELL_PX // POOL_PX
     probability = np.linspace(0, 1, 256, dtype=np.float32)
     # Uncertainty weighs most where the centreline itself is in the balance.
@@ -89,7 +89,7 @@ def block_doubt(skeleton: NDArray[np.uint8], uncertainty: NDArray[np.uint8], blo
     around = cv2.GaussianBlur(amount, (0, 0), 2).astype(np.float16)
     amount = np.maximum(amount, _TRACE).astype(np.float16)
     rows, columns = np.nonzero(is_free & ((amount > 2 * _TRACE) | (around >= _SURROUNDED)))
-    cells = (rows.astype(np.int64) + block.row // CELL_PX) * _ROW + columns + block.col // CELL_PX
+    cells = (rows.astype(np.int64) + tile.row // CELL_PX) * _ROW + columns + tile.col // CELL_PX
     return Doubt(
         cells, amount[rows, columns], around[rows, columns], max_pool(uncertainty, step)[rows, columns]
     )

@@ -68,7 +68,7 @@ class ImageJob:
 
     @property
     def block_px(self) -> int:
-        return self.grid.block_side(self.model.spec.tile)
+        return self.grid.tile_side(self.model.spec.tile)
 
     @property
     def high(self) -> float:

@@ -80,7 +80,7 @@ def inspect_raster(
 
 def _estimated_seconds(job: ImageJob) -> float:
     """Time a few blocks drawn from all over the raster."""
-    blocks, workers = job.mosaic.blocks(job.grid, job.block_px), default_workers()
+    blocks, workers = job.mosaic.tiles(job.grid, job.block_px), default_workers()
     drawn = np.random.default_rng(0).permutation(len(blocks))[: workers * _TIMED_BLOCKS_PER_WORKER]
     started_at = time.perf_counter()
     timed = dict(on_threads(job, [blocks[index] for index in sorted(drawn)], workers))

@@ -184,7 +184,7 @@ def _survey(job: Job, run: Run, out: Path, maps: StrPath | None, options: Survey
 
 
 def _run_blocks(job: Job, checkpoint: Checkpoint, options: SurveyOptions) -> None:
-    blocks = job.mosaic.blocks(job.grid, job.block_px)
+    blocks = job.mosaic.tiles(job.grid, job.block_px)
     left = [block for block in blocks if block not in checkpoint.resumed]
     if checkpoint.resumed:
         logger.warning(

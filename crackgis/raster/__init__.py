@@ -1,4 +1,4 @@
-"""Reading imagery and masks block by block, in true ground units."""
+"""Reading imagery and masks tile by tile, in true ground units."""
 
 from crackgis.raster.footprint import footprint_piece, join_footprint
 from crackgis.raster.grid import Grid, Tile

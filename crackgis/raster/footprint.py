@@ -13,17 +13,17 @@ from crackgis.raster.grid import Grid, Tile
 _TOLERANCE_PX = 1.0  # takes the stairs out of a slanting edge
 
 
-def footprint_piece(valid_core: np.ndarray, block: Tile) -> shapely.Geometry:
-    """The valid pixels of one block, exactly, in the grid's pixel-corner coordinates (column, row)."""
+def footprint_piece(valid_core: np.ndarray, tile: Tile) -> shapely.Geometry:
+    """The valid pixels of one tile, exactly, in the grid's pixel-corner coordinates (column, row)."""
     if valid_core.all():
-        return shapely.box(block.col, block.row, block.col + block.width, block.row + block.height)
+        return shapely.box(tile.col, tile.row, tile.col + tile.width, tile.row + tile.height)
     # OpenCV's outlines run through pixels' centres. At twice the size, each of those has one nearest corner.
     doubled = cv2.resize(valid_core.view(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
     outlines, relations = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     rings = defaultdict(list)
     for index, outline in enumerate(outlines):
         parent = relations[0, index, 3]
-        rings[index if parent < 0 else parent].append((outline[:, 0] + 1) // 2 + (block.col, block.row))
+        rings[index if parent < 0 else parent].append((outline[:, 0] + 1) // 2 + (tile.col, tile.row))
     areas = shapely.MultiPolygon([(shell, holes) for shell, *holes in rings.values()])
     return shapely.make_valid(areas, method="structure", keep_collapsed=False)
 

@@ -1,4 +1,4 @@
-"""The pixels that the work is done in, and the blocks it is cut into."""
+"""The pixels that the work is done in, and the tiles it is cut into."""
 
 import math
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from affine import Affine
 
-LARGEST_READ = 4096  # source pixels along a block's side
+LARGEST_READ = 4096  # source pixels along a tile's side
 _TOLERANCE = 1.03  # closer than this, resampling would only blur
 
 
@@ -84,7 +84,7 @@ class Grid:
     def to_mosaic(self) -> Affine:
         return Affine.translation(*self.origin[::-1]) @ Affine.scale(*self.scale)
 
-    def block_side(self, wanted: int) -> int:
+    def tile_side(self, wanted: int) -> int:
         """Under `wanted` for very fine imagery, and still a multiple of 16."""
         while wanted * max(self.scale) > LARGEST_READ and wanted > 64:
             wanted = wanted // 32 * 16

@@ -32,12 +32,12 @@ _SEARCH_PX = 256
 
 @dataclass(frozen=True, eq=False)
 class TileImage:
-    """A block with its halo."""
+    """A tile with its halo."""
 
     pixels: np.ndarray  # RGB, smoothly filled where unobserved; or a mask's probability x 255
     valid: np.ndarray  # observed, and inside the area of interest
     source_grey: np.ndarray | None  # the same ground in the source's own pixels; None for a mask
-    to_source: Affine  # from this patch's pixel corners (column, row) to source_grey's
+    to_source: Affine  # from this image's pixel corners (column, row) to source_grey's
     is_cut: bool = False  # by the area of interest, so that `pixels` shows pavement beyond `valid`
 
 
@@ -95,7 +95,7 @@ class Mosaic:
         self._is_imagery = isinstance(members[0].bands, ImageBands)
         self._is_small = self.height * self.width <= _SMALL_MOSAIC
         self._boxes = np.vstack([member.box for member in members])
-        # Blocks are read a row at a time, so pixels from further back would only take up memory.
+        # Tiles are read a row at a time, so pixels from further back would only take up memory.
         kept_pixels = _SMALL_MOSAIC if self._is_small else self.width * _KEPT_ROWS
         self._handles, self._cache = Handles(), ChunkCache(4 * kept_pixels)
         self._readers = [
@@ -155,9 +155,9 @@ class Mosaic:
         right, bottom = (int(observed_in_outermost_strip(axis, -1)[-1]) + 1 for axis in (1, 0))
         return Box(top, left, bottom, right)
 
-    def blocks(self, grid: Grid, size: int) -> list[Tile]:
-        """The blocks that may hold something, row by row."""
-        size = grid.block_side(size)
+    def tiles(self, grid: Grid, size: int) -> list[Tile]:
+        """The tiles that may hold something, row by row."""
+        size = grid.tile_side(size)
         extent = np.array([grid.height, grid.width] * 2)
         covered = mapped_boxes(self._covered, ~grid.to_mosaic).clip(0, extent)
         shape = None if self._area is None else area.transformed(self._area, ~grid.to_mosaic)
@@ -178,9 +178,9 @@ class Mosaic:
             boxes = boxes[area.meets(shape, boxes)]
         return [Tile(top, left, bottom - top, right - left) for top, left, bottom, right in boxes.tolist()]
 
-    def read(self, grid: Grid, block: Tile, halo: int) -> TileImage | None:
-        """A block and `halo` pixels all round it, or None if nothing in the block itself was observed."""
-        box = block.box.grown(halo)
+    def read(self, grid: Grid, tile: Tile, halo: int) -> TileImage | None:
+        """A tile and `halo` pixels all round it, or None if nothing in the tile itself was observed."""
+        box = tile.box.grown(halo)
         outer, source = aligned(box, grid.scale)
         pixels, states = self._compose(source.moved(*grid.origin))
         crop = box.within(outer)
@@ -196,7 +196,7 @@ class Mosaic:
         valid = both(valid, inside)
         if valid is None:
             valid = np.ones(box.shape, bool)
-        elif not valid[block.box.within(box)].any():
+        elif not valid[tile.box.within(box)].any():
             return None
 
         to_source = Affine.scale(*grid.scale) @ Affine.translation(box.left - outer.left, box.top - outer.top)

@@ -29,7 +29,7 @@ def read_labelled_raster(image: Path, labels: Path, gsd_range_mm: tuple[float, f
                 f"{labels} is not on the grid of {image}. Give it the same CRS, origin and pixels."
             )
         grid = imagery.grid(gsd_range_mm)
-        for block in imagery.blocks(grid, _SAMPLE_PX):
+        for block in imagery.tiles(grid, _SAMPLE_PX):
             drawn = mask.read(grid, block, halo=0)
             seen = drawn and imagery.read(grid, block, halo=0)
             if drawn and seen:

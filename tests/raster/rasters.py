@@ -124,19 +124,19 @@ PLACES = {
 
 
 def read_whole(mosaic, gsd_range_mm=None, size=128, halo=16, shape=None):
-    """The cores of all the blocks, put back together. `shape` is the file's, if it ends in a blank margin."""
+    """The cores of all the tiles, put back together. `shape` is the file's, if it ends in a blank margin."""
     working = mosaic.grid(gsd_range_mm)
     pixels, valid, pieces = None, np.zeros(shape[:2] if shape else (working.height, working.width), bool), []
     with mosaic:
-        for block in mosaic.blocks(working, size):
-            if (patch := mosaic.read(working, block, halo)) is None:
+        for tile in mosaic.tiles(working, size):
+            if (image := mosaic.read(working, tile, halo)) is None:
                 continue
             if pixels is None:
-                pixels = np.zeros(valid.shape + patch.pixels.shape[2:], np.uint8)
-            core = np.s_[halo : halo + block.height, halo : halo + block.width]
-            place = np.s_[block.row : block.row + block.height, block.col : block.col + block.width]
-            pixels[place], valid[place] = patch.pixels[core], patch.valid[core]
-            pieces.append(footprint_piece(patch.valid[core], block))
+                pixels = np.zeros(valid.shape + image.pixels.shape[2:], np.uint8)
+            core = np.s_[halo : halo + tile.height, halo : halo + tile.width]
+            place = np.s_[tile.row : tile.row + tile.height, tile.col : tile.col + tile.width]
+            pixels[place], valid[place] = image.pixels[core], image.valid[core]
+            pieces.append(footprint_piece(image.valid[core], tile))
     return SimpleNamespace(
         pixels=pixels, valid=valid, grid=working, footprint=join_footprint(pieces, working)
     )

@@ -22,13 +22,13 @@ def test_a_collar_is_unobserved_and_leaves_no_edge(tmp_path, kind):
     depth = cv2.distanceTransform(INSIDE.view(np.uint8), cv2.DIST_C, 3)
     assert difference(found.pixels, SCENE)[depth > 3].mean() <= (3 if "jpeg" in kind else 0)
     # Across the border, nothing is darker or brighter than pavement, away from the real cracks.
-    patch = mosaic.read(found.grid, Tile(0, 0, *INSIDE.shape), 0)
+    image = mosaic.read(found.grid, Tile(0, 0, *INSIDE.shape), 0)
     clear = cv2.erode(SCENE[..., 1], np.ones((25, 25))) > 90
-    assert difference(patch.pixels[..., 1], 130)[(depth <= 3) & clear].max() < 25
+    assert difference(image.pixels[..., 1], 130)[(depth <= 3) & clear].max() < 25
 
 
 @pytest.mark.parametrize("kind", COLLARS)
-def test_what_is_observed_does_not_depend_on_the_blocks(tmp_path, kind):
+def test_what_is_observed_does_not_depend_on_the_tiles(tmp_path, kind):
     mosaic = open_imagery(write_with_collar(tmp_path / "a.tif", SCENE, INSIDE, kind))
     assert np.array_equal(read_whole(mosaic, size=37, halo=0).valid, read_whole(mosaic, size=512).valid)
 
@@ -55,11 +55,11 @@ def test_the_halo_beyond_the_edge_continues_the_nearest_pavement(tmp_path):
     pixels = np.full((200, 400, 3), 180, np.uint8)
     pixels[:, :200] = 70  # shade
     mosaic = open_imagery(write(tmp_path / "a.tif", pixels))
-    patch = mosaic.read(mosaic.grid(), Tile(0, 0, 200, 400), 32)
-    assert patch.pixels.shape == (264, 464, 3) and patch.pixels.flags.c_contiguous
-    assert np.array_equal(patch.valid, np.pad(np.ones((200, 400), bool), 32))
-    assert difference(patch.pixels[:, :130], 70).max() <= 3
-    assert difference(patch.pixels[:, -130:], 180).max() <= 3
+    image = mosaic.read(mosaic.grid(), Tile(0, 0, 200, 400), 32)
+    assert image.pixels.shape == (264, 464, 3) and image.pixels.flags.c_contiguous
+    assert np.array_equal(image.valid, np.pad(np.ones((200, 400), bool), 32))
+    assert difference(image.pixels[:, :130], 70).max() <= 3
+    assert difference(image.pixels[:, -130:], 180).max() <= 3
 
 
 def test_a_collar_does_not_move_the_working_grid(tmp_path):
@@ -77,12 +77,12 @@ def test_a_cleanly_cut_square_collar_changes_nothing_that_the_model_sees(tmp_pat
     padding = ((70, 45), (100, 300))
     inside = np.pad(np.ones(SCENE.shape[:2], bool), padding)
     collared = write_with_collar(tmp_path / "a.tif", np.pad(SCENE, (*padding, (0, 0))), inside, kind)
-    patches = []
+    images = []
     for path in (collared, write(tmp_path / "clean.tif", SCENE)):
         mosaic = open_imagery(path)
-        (block,) = mosaic.blocks(mosaic.grid(), 1024)
-        patches.append(mosaic.read(mosaic.grid(), block, 32).pixels)
-    assert np.array_equal(*patches)
+        (tile,) = mosaic.tiles(mosaic.grid(), 1024)
+        images.append(mosaic.read(mosaic.grid(), tile, 32).pixels)
+    assert np.array_equal(*images)
 
 
 def test_a_collar_that_has_bled_into_a_lossless_file_leaves_no_dark_edge(tmp_path):
@@ -92,7 +92,7 @@ def test_a_collar_that_has_bled_into_a_lossless_file_leaves_no_dark_edge(tmp_pat
     assert difference(found.pixels, 130)[found.valid].max() <= 1
 
 
-def test_a_block_of_collar_reads_as_nothing(tmp_path):
+def test_a_tile_of_collar_reads_as_nothing(tmp_path):
     mosaic = open_imagery(write_with_collar(tmp_path / "a.tif", SCENE, INSIDE, "black"))
     assert mosaic.read(mosaic.grid(), Tile(0, 0, 32, 32), 64) is None
 

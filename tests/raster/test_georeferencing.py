@@ -81,7 +81,7 @@ def mosaic(tmp_path_factory):
 
 
 @given(gsd_mm=st.floats(1.4, 12), size=st.integers(40, 200), halo=st.integers(0, 20))
-def test_resampling_does_not_depend_on_the_blocks(mosaic, gsd_mm, size, halo):
+def test_resampling_does_not_depend_on_the_tiles(mosaic, gsd_mm, size, halo):
     cut, whole = read_whole(mosaic, (gsd_mm, gsd_mm), size, halo), read_whole(mosaic, (gsd_mm, gsd_mm), 1024)
     assert cut.grid.gsd_mm == pytest.approx(gsd_mm, rel=0.031)
     assert np.array_equal(cut.valid, whole.valid)
@@ -89,7 +89,7 @@ def test_resampling_does_not_depend_on_the_blocks(mosaic, gsd_mm, size, halo):
 
 
 @pytest.mark.parametrize("gsd_mm", [1.7, 3, 4.3, 6])
-def test_a_spot_stays_in_its_place_in_the_patch_and_in_the_source_pixels(tmp_path, gsd_mm):
+def test_a_spot_stays_in_its_place_in_the_tile_and_in_the_source_pixels(tmp_path, gsd_mm):
     def centre(image):
         moments = cv2.moments(image.astype(float) - 100)
         return moments["m10"] / moments["m00"] + 0.5, moments["m01"] / moments["m00"] + 0.5
@@ -98,13 +98,13 @@ def test_a_spot_stays_in_its_place_in_the_patch_and_in_the_source_pixels(tmp_pat
     spot = np.rint(100 + 150 * np.exp(-((rows - 290) ** 2 + (columns - 310) ** 2) / 50)).astype(np.uint8)
     mosaic = open_imagery(write(tmp_path / "a.tif", spot))
     working = mosaic.grid((gsd_mm, gsd_mm))
-    block = Tile(working.height // 2 - 41, working.width // 2 - 27, 80, 80)
-    patch = mosaic.read(working, block, 9)
-    column, row = centre(patch.pixels[..., 0])
-    on_map = working.transform @ (block.col - 9 + column, block.row - 9 + row)
+    tile = Tile(working.height // 2 - 41, working.width // 2 - 27, 80, 80)
+    image = mosaic.read(working, tile, 9)
+    column, row = centre(image.pixels[..., 0])
+    on_map = working.transform @ (tile.col - 9 + column, tile.row - 9 + row)
     assert on_map == pytest.approx(grid() @ (310, 290), abs=0.0002)
-    assert patch.to_source @ (column, row) == pytest.approx(centre(patch.source_grey), abs=0.05)
-    assert patch.source_grey.max() == spot.max()
+    assert image.to_source @ (column, row) == pytest.approx(centre(image.source_grey), abs=0.05)
+    assert image.source_grey.max() == spot.max()
 
 
 def test_shrinking_averages_fine_stripes_away(tmp_path):
@@ -122,15 +122,15 @@ def test_an_aoi_limits_what_is_valid_but_not_what_is_seen(tmp_path):
     assert np.array_equal(
         read_whole(mosaic, size=50).valid, shapely.contains_xy(shapely.Polygon(corners), columns, rows)
     )
-    blocks = mosaic.blocks(mosaic.grid(), 128)
-    assert [(block.row, block.col) for block in blocks] == [
+    tiles = mosaic.tiles(mosaic.grid(), 128)
+    assert [(tile.row, tile.col) for tile in tiles] == [
         (0, 128),
         (0, 256),
         (0, 384),
         (128, 128),
         (128, 256),
     ]
-    assert np.array_equal(mosaic.read(mosaic.grid(), blocks[0], 0).pixels, SCENE[:128, 128:256])
+    assert np.array_equal(mosaic.read(mosaic.grid(), tiles[0], 0).pixels, SCENE[:128, 128:256])
 
 
 def test_bounds_cut_a_mask(tmp_path):

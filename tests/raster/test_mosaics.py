@@ -57,7 +57,7 @@ import glob, resource, sys
 from crackgis.raster import open_imagery
 resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100))
 mosaic = open_imagery(glob.glob(sys.argv[1] + "/*.tif"))
-print(sum(mosaic.read(mosaic.grid(), block, 0).valid.sum() for block in mosaic.blocks(mosaic.grid(), 128)))
+print(sum(mosaic.read(mosaic.grid(), tile, 0).valid.sum() for tile in mosaic.tiles(mosaic.grid(), 128)))
 """
     assert len(write_tiles(tmp_path, SCENE, 30)) > 100
     assert int(subprocess.check_output([sys.executable, "-c", script, tmp_path])) == 300 * 420
@@ -101,10 +101,10 @@ def test_a_wide_striped_mask_keeps_its_nodata(tmp_path):
 def test_threads_and_pickled_copies_read_the_same(tmp_path, profile):
     mosaic = open_imagery(write(tmp_path / "a.img", SCENE, **profile))
     working = mosaic.grid((4, 6))
-    blocks = mosaic.blocks(working, 32)
-    alone = [mosaic.read(working, block, 8).pixels for block in blocks]
+    tiles = mosaic.tiles(working, 32)
+    alone = [mosaic.read(working, tile, 8).pixels for tile in tiles]
     with pickle.loads(pickle.dumps(mosaic)) as copy, ThreadPoolExecutor(8) as pool:
-        together = list(pool.map(lambda block: copy.read(working, block, 8).pixels, blocks))
+        together = list(pool.map(lambda tile: copy.read(working, tile, 8).pixels, tiles))
     assert all(map(np.array_equal, alone, together))
 
 
@@ -133,21 +133,21 @@ def diagonal_road(path, side, pixels, **profile):
         (open_imagery, 5000, {"compress": "deflate", "nodata": 255}),
     ],
 )
-def test_a_diagonal_road_has_only_the_roads_blocks(tmp_path, opener, side, profile):
+def test_a_diagonal_road_has_only_the_roads_tiles(tmp_path, opener, side, profile):
     pixels = (
         np.moveaxis(SCENE, -1, 0) if opener is open_imagery else (SCENE[None, ..., 1] < 85).view(np.uint8)
     )
     corners = diagonal_road(tmp_path / "a.tif", side, pixels, **profile)
     mosaic = opener(tmp_path / "a.tif")
-    assert [(block.row, block.col) for block in mosaic.blocks(mosaic.grid(), 512)] == corners
+    assert [(tile.row, tile.col) for tile in mosaic.tiles(mosaic.grid(), 512)] == corners
 
 
-def test_files_far_apart_have_only_their_own_blocks(tmp_path):
+def test_files_far_apart_have_only_their_own_tiles(tmp_path):
     far = write(
         tmp_path / "far.tif", SCENE, transform=grid() @ Affine.translation(512 * 20_000, 512 * 20_000)
     )
     mosaic = open_imagery([write(tmp_path / "near.tif", SCENE), far])
-    assert [block.row for block in mosaic.blocks(mosaic.grid(), 512)] == [0, 512 * 20_000]
+    assert [tile.row for tile in mosaic.tiles(mosaic.grid(), 512)] == [0, 512 * 20_000]
 
 
 def test_the_fingerprint_follows_every_file_and_setting(tmp_path):
