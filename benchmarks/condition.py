@@ -53,9 +53,8 @@ def synthetic_survey(count: int, degrees: float) -> SurveyLayers:
     places = shapely.buffer(shapely.centroid(random.choice(lines, 1000)), 0.15, quad_segs=1)
     review = gpd.GeoDataFrame({"review_id": range(1000), "status": "rejected"}, geometry=places, crs=CRS)
     run = Run(None, 3.0, "synthetic", None, None, {"working_gsd_mm": 3.0})
-    nothing = gpd.GeoDataFrame(geometry=[], crs=CRS)
     graph = graph_tables(branches, road, LocalProjection.around(footprint), 3.0)
-    return SurveyLayers(run, *graph, review, nothing, nothing, footprint)
+    return SurveyLayers(run, graph._asdict()).with_frames(review=review, footprint=footprint)
 
 
 def timed(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
@@ -67,7 +66,7 @@ def inspect(path: Path, layers: SurveyLayers) -> None:
     """Delete a thousand branches, and draw a thousand across the others."""
     with closing(sqlite3.connect(path)) as database, database:
         database.execute("DELETE FROM branches WHERE fid IN (SELECT fid FROM branches LIMIT 1000)")
-    starts = shapely.get_coordinates(layers.nodes.geometry.sample(1000, random_state=0)) + 0.01
+    starts = shapely.get_coordinates(layers["nodes"].geometry.sample(1000, random_state=0)) + 0.01
     drawn = shapely.linestrings(np.stack([starts, starts + 0.3], axis=1))
     pyogrio.write_dataframe(gpd.GeoDataFrame(geometry=drawn, crs=CRS), path, layer="branches", append=True)
 
@@ -81,7 +80,7 @@ def main(branches: int) -> None:
             layers, classifying = timed(assess, synthetic_survey(branches, degrees), Layout())
             _, writing = timed(write_survey, path, layers)
             click.echo(
-                f"{len(layers.branches):,} branches, road at {degrees}°: classifying takes "
+                f"{len(layers['branches']):,} branches, road at {degrees}°: classifying takes "
                 f"{classifying:.2f} s of CPU, {classifying / writing:.2f} times as long as writing the file"
             )
         inspect(path, layers)

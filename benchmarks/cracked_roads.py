@@ -75,8 +75,7 @@ def write_road(path: Path, branches: np.ndarray, length_m: float, year: int, mov
         table.assign(confidence=0.9), footprint, LocalProjection.around(observed), 1000 * _GSD_M
     )
     run = Run(datetime.date(year, 5, 1), 1000 * _GSD_M, path.name, "synthetic", "synthetic", {})
-    nothing = gpd.GeoDataFrame(geometry=[], crs=CRS)
-    layers = assess(SurveyLayers(run, *graph, nothing, nothing, nothing, observed), Layout())
+    layers = assess(SurveyLayers(run, graph._asdict()).with_frames(footprint=observed), Layout())
     write_survey(path, layers, _evidence(places, lines, footprint))
     return path
 

@@ -4,7 +4,6 @@ import json
 import subprocess
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -26,17 +25,17 @@ from tests.plugin.desktop_folder import DESKTOP, prepare  # noqa: E402
 @click.option("--qgis-python", envvar="CRACKGIS_QGIS_PYTHON", default="/usr/bin/python3", show_default=True)
 def main(branches: int, qgis_python: str) -> None:
     layers = assess(synthetic_survey(branches, 45), Layout())
-    queue = layers.review.assign(status="open", reason="possibly false", note="")
+    queue = layers["review"].assign(status="open", reason="possibly false", note="")
     queue["review_id"] = queue["priority"] = range(1, len(queue) + 1)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        write_survey(prepare(folder) / "large.gpkg", replace(layers, review=queue))
+        write_survey(prepare(folder) / "large.gpkg", layers.with_frames(review=queue))
         command = [qgis_python, DESKTOP / "launch.py", HERE / "plugin_in_qgis.py", folder]
         done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode:
             raise SystemExit(done.stdout + done.stderr)
         results = json.loads((folder / "results.json").read_text())
-    click.echo(f"{len(layers.branches):,} synthetic branches, QGIS {results['version']}, {hardware()}")
+    click.echo(f"{len(layers['branches']):,} synthetic branches, QGIS {results['version']}, {hardware()}")
     for what, seconds in results["seconds"].items():
         click.echo(f"  {what:<54}{seconds:6.2f} s")
 

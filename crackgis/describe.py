@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from crackgis.outputs import StrPath
+from crackgis.files import StrPath
 from crackgis.pipeline.inspection import RasterInfo, inspect_raster
 from crackgis.store import Summary, Survey
 from crackgis.store.geopackage import connect, table_names

@@ -17,10 +17,10 @@ from crackgis.change.sections import section_rows
 from crackgis.change.stretches import change_rows, interval_row
 from crackgis.change.tracking import Register
 from crackgis.errors import CrackgisError
+from crackgis.files import StrPath, replacing
+from crackgis.files.seal import seal
 from crackgis.geometry import LocalProjection
-from crackgis.outputs import StrPath, replacing
 from crackgis.progress import Progress, silent
-from crackgis.seal import seal
 from crackgis.store import Survey
 from crackgis.store import trend_schema as schema
 from crackgis.store.geopackage import Layer, connect, write_layers

@@ -29,10 +29,12 @@ def is_seen_enough(observed_m2: np.ndarray, area_m2: np.ndarray) -> np.ndarray:
 
 def assess(layers: SurveyLayers, layout: Layout) -> SurveyLayers:
     """The same survey with its branches classified, and its patterns and sections filled in."""
-    approximation = AffineApproximation(LocalProjection.around(layers.footprint))
-    footprint = layers.footprint.geometry.iloc[0]
-    lines = Lines.of(layers.branches.geometry.to_numpy(), approximation)
-    branches = layers.branches if "origin" in layers.branches else layers.branches.assign(origin="detected")
+    approximation = AffineApproximation(LocalProjection.around(layers["footprint"]))
+    footprint = layers["footprint"].geometry.iloc[0]
+    lines = Lines.of(layers["branches"].geometry.to_numpy(), approximation)
+    branches = (
+        layers["branches"] if "origin" in layers["branches"] else layers["branches"].assign(origin="detected")
+    )
     found = classified(branches, lines, approximation.project(footprint), layout, approximation)
 
     sections = layout.divide(
@@ -40,9 +42,8 @@ def assess(layers: SurveyLayers, layout: Layout) -> SurveyLayers:
     )
     sections = _tallied(sections, found, lines, footprint, approximation)
     is_scored = layout.standard.has_score and not layers.run.is_coarse
-    return replace(
-        layers,
-        run=replace(layers.run, settings=layers.run.settings | layout.settings()),
+    run = replace(layers.run, settings=layers.run.settings | layout.settings())
+    return replace(layers, run=run).with_frames(
         **found._asdict(),
         sections=_rated(sections, footprint, approximation.projection, is_scored),
         roads=layout.roads,

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from crackgis.drafts import draft_folder
 from crackgis.errors import CrackgisError
-from crackgis.outputs import check_output
+from crackgis.files import check_output
+from crackgis.files.drafts import draft_folder
 
 # The last five index the old geometry or restate its CRS, and would misdescribe the new.
 _SIDECARS = (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".fix", ".qpj")

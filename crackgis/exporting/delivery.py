@@ -13,7 +13,7 @@ from crackgis.errors import CrackgisError, Message
 from crackgis.exporting.address import is_address, parse_address
 from crackgis.exporting.formats import check_layers, format_of
 from crackgis.exporting.tables import LAYERS, WGS84, Tables, crs_of, kind_of, parse_crs, read_frames
-from crackgis.outputs import StrPath
+from crackgis.files import StrPath
 from crackgis.progress import Progress, silent
 from crackgis.store import Survey
 from crackgis.store.results import open_result

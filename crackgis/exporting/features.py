@@ -10,7 +10,7 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from crackgis.exporting.tables import Tables
-from crackgis.outputs import vector_path
+from crackgis.files import vector_path
 from crackgis.store.short_names import short_names
 
 _DBF_TEXT_BYTES = 254

@@ -8,7 +8,7 @@ from pathlib import Path
 from crackgis.errors import CrackgisError
 from crackgis.exporting import bundles, features, graphml, paver, spreadsheets
 from crackgis.exporting.tables import LAYERS, Tables
-from crackgis.outputs import replacing
+from crackgis.files import replacing
 
 _SECTIONS = {"survey": ("sections",), "trend": ("sections",)}
 _LINES = {"survey": ("branches",), "trend": ("changes",)}

@@ -14,8 +14,6 @@ from crackgis.errors import CrackgisError
 from crackgis.exporting.quantities import quantities
 from crackgis.progress import Progress
 from crackgis.store import Survey
-from crackgis.store.geopackage import read_layer
-from crackgis.store.survey_schema import PORTIONS
 from crackgis.store.trend import Trend
 from crackgis.store.units import Units
 
@@ -45,7 +43,7 @@ class Tables:
 
     def geometry_type(self, name: str) -> str:
         stored = dict(pyogrio.list_layers(self.result.path).tolist())
-        return str(({PORTIONS.name: PORTIONS.geometry_type} | stored)[name])
+        return str(stored[name] if name in stored else self.result.LAYERS[name].geometry_type)
 
     def each(self) -> Iterator[tuple[str, pd.DataFrame]]:
         """The layers in turn, reporting progress by rows."""
@@ -119,9 +117,7 @@ def for_xml(frame: pd.DataFrame) -> pd.DataFrame:
 def _read(result: Survey | Trend, name: str, units: Units) -> pd.DataFrame:
     if name == "quantities":
         return quantities(result, units)
-    if isinstance(result, Survey) and name == "portions":  # A survey from an earlier release lacks it.
-        return result.portions
-    frame = read_layer(result.path, name, use_arrow=True, arrow_to_pandas_kwargs={"types_mapper": _nullable})
+    frame = result.read(name, use_arrow=True, arrow_to_pandas_kwargs={"types_mapper": _nullable})
     if isinstance(result, Survey) and name == "survey":
         # The settings hold the paths of the user's own files.
         return frame.drop(columns="settings").assign(standard=result.summary().standard)

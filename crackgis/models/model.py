@@ -9,8 +9,8 @@ import safetensors
 import safetensors.numpy
 
 from crackgis.errors import CrackgisError
+from crackgis.files import StrPath
 from crackgis.models.spec import ModelSpec
-from crackgis.outputs import StrPath
 
 SHIPPED = ("fast", "geofm")
 SPEC_KEY = "crackgis"

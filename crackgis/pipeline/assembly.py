@@ -46,12 +46,8 @@ def assemble(job: Job, run: Run, results: Iterable[tuple[Tile, bytes]]) -> Surve
     queue = queue.assign(
         review_id=ranks, priority=ranks, area_m2=projection.areas_m2(places), status="open", note=""
     )
-    return SurveyLayers(
-        _identified(run, np.append(lines, footprint)),
-        *graph,
+    return SurveyLayers(_identified(run, np.append(lines, footprint)), graph._asdict()).with_frames(
         review=gpd.GeoDataFrame(queue, geometry=places, crs=crs),
-        patterns=gpd.GeoDataFrame(geometry=[], crs=crs),
-        sections=gpd.GeoDataFrame(geometry=[], crs=crs),
         footprint=gpd.GeoDataFrame({"area_m2": [observed_m2]}, geometry=[footprint], crs=crs),
     )
 

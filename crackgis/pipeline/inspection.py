@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from crackgis.errors import CrackgisError
+from crackgis.files import StrPath
 from crackgis.models import load_model
-from crackgis.outputs import StrPath
 from crackgis.pipeline.blocks import ImageJob
 from crackgis.pipeline.dates import flight_date
 from crackgis.pipeline.workers import default_workers, on_threads

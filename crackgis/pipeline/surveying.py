@@ -15,9 +15,9 @@ import shapely
 from crackgis import __version__
 from crackgis.condition.assessment import assess
 from crackgis.errors import CrackgisError
+from crackgis.files import StrPath, check_output, replacing, vector_path
 from crackgis.geometry import transformed
 from crackgis.models import load_model
-from crackgis.outputs import StrPath, check_output, replacing, vector_path
 from crackgis.pipeline.assembly import assemble, evidence_tiles, map_tiles
 from crackgis.pipeline.blocks import ImageJob, Job, MaskJob
 from crackgis.pipeline.checkpoint import Checkpoint, checkpoint_for

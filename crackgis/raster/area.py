@@ -10,8 +10,8 @@ from affine import Affine
 from rasterio.features import rasterize
 
 from crackgis.errors import CrackgisError
+from crackgis.files import StrPath
 from crackgis.geometry import transformed
-from crackgis.outputs import StrPath
 from crackgis.raster.files import quietly
 from crackgis.raster.grid import Box, Grid
 from crackgis.vectors.features import read_features

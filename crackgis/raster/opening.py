@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from crackgis.errors import CrackgisError
-from crackgis.outputs import StrPath
+from crackgis.files import StrPath
 from crackgis.raster.area import area_of_interest
 from crackgis.raster.bands import ImageBands, MaskBands, choose_bands
 from crackgis.raster.coverage import pictured_boxes, stored_boxes, whole

@@ -10,7 +10,7 @@ import pandas as pd
 
 from crackgis import __version__
 from crackgis.errors import CrackgisError, Message
-from crackgis.outputs import StrPath, check_output, replacing
+from crackgis.files import StrPath, check_output, replacing
 from crackgis.progress import Progress, silent
 from crackgis.reporting.imagery import Imagery
 from crackgis.reporting.survey_page import survey_page

@@ -10,8 +10,8 @@ import shapely
 from affine import Affine
 
 from crackgis.errors import CrackgisError
+from crackgis.files import StrPath
 from crackgis.geometry import LocalProjection, transformed
-from crackgis.outputs import StrPath
 from crackgis.raster import open_imagery
 from crackgis.reporting.crops import photograph, spread
 from crackgis.reporting.imagery import Imagery

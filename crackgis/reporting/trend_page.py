@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from crackgis.files import StrPath
 from crackgis.geometry import LocalProjection
-from crackgis.outputs import StrPath
 from crackgis.reporting import charts
 from crackgis.reporting.atlas import Atlas, Site, atlas, equal_classes
 from crackgis.reporting.plates import Label, Lines

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from crackgis.errors import CrackgisError
-from crackgis.outputs import StrPath
+from crackgis.files import StrPath
 from crackgis.vectors.text import decoded
 
 _LARGEST_BLOCK_M = 5.0

@@ -14,7 +14,7 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from crackgis.errors import CrackgisError
-from crackgis.outputs import StrPath, is_database, vector_path
+from crackgis.files import StrPath, is_database, vector_path
 
 INTEGER, REAL, TEXT, BOOLEAN = "Int64", "float64", "string", "boolean"
 
@@ -39,6 +39,13 @@ class Layer:
     """Each field's name and pandas type, in order."""
     style: str
     """The default style, as QGIS's QML."""
+    is_optional: bool = False
+    """A file may lack it, which means the same as having no rows."""
+
+    def conform(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The frame with this layer's fields, typed and in order. Missing ones are null; others follow."""
+        columns = [*self.fields, *frame.columns.difference(list(self.fields), sort=False)]
+        return frame.reindex(columns=columns).astype(dict(self.fields))
 
 
 def write_layers(path: Path, frames: Mapping[Layer, pd.DataFrame]) -> None:
@@ -46,9 +53,8 @@ def write_layers(path: Path, frames: Mapping[Layer, pd.DataFrame]) -> None:
     # GDAL quotes the whole statement that failed before it gives the cause.
     with _gdal_errors(lambda cause: OSError(cause.rpartition(" failed: ")[2])):
         for layer, frame in frames.items():
-            columns = [*layer.fields, *frame.columns.difference(list(layer.fields), sort=False)]
             pyogrio.write_dataframe(
-                frame.reindex(columns=columns).astype(dict(layer.fields)),
+                layer.conform(frame),
                 vector_path(path, writing=True),
                 layer=layer.name,
                 driver="GPKG",

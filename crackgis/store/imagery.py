@@ -9,8 +9,8 @@ import geopandas as gpd
 import shapely
 
 from crackgis.errors import CrackgisError
+from crackgis.files import StrPath
 from crackgis.geometry import transformed
-from crackgis.outputs import StrPath
 from crackgis.raster import Mosaic, open_imagery
 from crackgis.store.locations import candidates
 from crackgis.store.survey import Survey

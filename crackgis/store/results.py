@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from crackgis.errors import CrackgisError
-from crackgis.outputs import StrPath
+from crackgis.files import StrPath
 from crackgis.store import Survey
 from crackgis.store.geopackage import table_names
 from crackgis.store.trend import Trend, is_trend

@@ -1,22 +1,23 @@
 """A survey's GeoPackage, written and opened."""
 
 import datetime
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import geopandas as gpd
 import pandas as pd
 
 from crackgis.errors import CrackgisError
+from crackgis.files import StrPath
+from crackgis.files.seal import seal
 from crackgis.geometry import LocalProjection
-from crackgis.outputs import StrPath
-from crackgis.seal import seal
 from crackgis.store import survey_schema as schema
 from crackgis.store.evidence import EvidenceTile, read_evidence, write_evidence
-from crackgis.store.geopackage import connect, read_layer, table_names, write_layers
+from crackgis.store.geopackage import Layer, connect, table_names, write_layers
+from crackgis.store.layer_file import LayerFile, LayerProperty
 from crackgis.store.pending import is_pending, mark_applied
 from crackgis.store.run import Run, as_date
 from crackgis.store.survey_summary import Summary, summarise
@@ -30,47 +31,54 @@ class SurveyLayers:
     """A survey in memory, on its way to a file."""
 
     run: Run
-    cracks: gpd.GeoDataFrame
-    branches: gpd.GeoDataFrame
-    nodes: gpd.GeoDataFrame
-    review: gpd.GeoDataFrame
-    patterns: gpd.GeoDataFrame
-    sections: gpd.GeoDataFrame
-    footprint: gpd.GeoDataFrame
-    roads: gpd.GeoDataFrame | None = None
-    portions: gpd.GeoDataFrame | None = None
+    frames: Mapping[str, gpd.GeoDataFrame]
+    """By the names in `schema.LAYERS`. Only these are written."""
+
+    def __getitem__(self, name: str) -> gpd.GeoDataFrame:
+        """A layer by name. One that is absent has no rows."""
+        if name in self.frames:
+            return self.frames[name]
+        return schema.LAYERS[name].conform(gpd.GeoDataFrame(geometry=[], crs=self.frames["footprint"].crs))
+
+    def with_frames(self, **frames: gpd.GeoDataFrame | None) -> Self:
+        """A copy with these layers added or replaced. None leaves a layer out."""
+        merged = {**self.frames, **frames}
+        return replace(self, frames={name: frame for name, frame in merged.items() if frame is not None})
+
+    def tables(self) -> dict[Layer, pd.DataFrame]:
+        """What a file holds of this survey, in the schema's order. An unknown layer is a KeyError."""
+        given = {schema.LAYERS[name]: frame for name, frame in self.frames.items()}
+        given[schema.SURVEY] = pd.DataFrame([self.run.as_row()])
+        return {layer: given[layer] for layer in schema.LAYERS.values() if layer in given}
 
 
 def write_survey(path: Path, layers: SurveyLayers, evidence: Iterable[EvidenceTile] = ()) -> None:
-    frames = {
-        schema.CRACKS: layers.cracks,
-        schema.BRANCHES: layers.branches,
-        schema.NODES: layers.nodes,
-        schema.REVIEW: layers.review,
-        schema.PATTERNS: layers.patterns,
-        schema.SECTIONS: layers.sections,
-        schema.FOOTPRINT: layers.footprint,
-        schema.SURVEY: pd.DataFrame([layers.run.as_row()]),
-    }
-    if layers.roads is not None:
-        frames[schema.ROADS] = layers.roads
-    if layers.portions is not None:
-        frames[schema.PORTIONS] = layers.portions
-    write_layers(path, frames)
+    required = {name: layers[name] for name, layer in schema.LAYERS.items() if not layer.is_optional}
+    write_layers(path, layers.with_frames(**required).tables())
     with connect(path, write=True) as database:
         write_evidence(database, evidence)
         seal(database)
         mark_applied(database)
 
 
-class Survey:
+class Survey(LayerFile):
     """A survey's GeoPackage. Each layer is read when first used."""
+
+    LAYERS, CRS_LAYER = schema.LAYERS, "footprint"
+
+    cracks = LayerProperty()
+    branches = LayerProperty()
+    portions = LayerProperty()
+    nodes = LayerProperty()
+    review = LayerProperty()
+    patterns = LayerProperty()
+    defects = LayerProperty()
+    sections = LayerProperty()
+    footprint = LayerProperty()
 
     def __init__(self, path: StrPath, *, date: datetime.date | None = None) -> None:
         """`date` stands in for the file's own."""
-        self.path = Path(path)
-        if not self.path.is_file():
-            raise CrackgisError(f"{path} does not exist. Check the path.")
+        super().__init__(path)
         row = {}
         if "survey" in table_names(path):
             with connect(self.path) as database:
@@ -91,43 +99,6 @@ class Survey:
                 "Correct it with `crackgis update --date YYYY-MM-DD`."
             )
         self.run = Run.from_row(row | {"date": date})
-
-    def __repr__(self) -> str:
-        return f"Survey({str(self.path)!r})"
-
-    @cached_property
-    def cracks(self) -> gpd.GeoDataFrame:
-        return read_layer(self.path, "cracks")
-
-    @cached_property
-    def branches(self) -> gpd.GeoDataFrame:
-        return read_layer(self.path, "branches")
-
-    @cached_property
-    def portions(self) -> gpd.GeoDataFrame:
-        if "portions" in table_names(self.path):
-            return read_layer(self.path, "portions")
-        return self.branches[[*schema.PORTIONS.fields, "geometry"]].iloc[:0]
-
-    @cached_property
-    def nodes(self) -> gpd.GeoDataFrame:
-        return read_layer(self.path, "nodes")
-
-    @cached_property
-    def review(self) -> gpd.GeoDataFrame:
-        return read_layer(self.path, "review")
-
-    @cached_property
-    def patterns(self) -> gpd.GeoDataFrame:
-        return read_layer(self.path, "patterns")
-
-    @cached_property
-    def sections(self) -> gpd.GeoDataFrame:
-        return read_layer(self.path, "sections")
-
-    @cached_property
-    def footprint(self) -> gpd.GeoDataFrame:
-        return read_layer(self.path, "footprint")
 
     @cached_property
     def projection(self) -> LocalProjection:

@@ -120,6 +120,7 @@ PORTIONS = Layer(
     styles.categories(
         "distress", {"longitudinal": styles.line("#22c55e", 0.5), "transverse": styles.line("#a855f7", 0.5)}
     ),
+    is_optional=True,
 )
 
 PATTERNS = Layer(
@@ -130,6 +131,15 @@ PATTERNS = Layer(
         "distress",
         {"alligator": styles.fill("#33ef4444", "#ef4444"), "block": styles.fill("#333b82f6", "#3b82f6")},
     ),
+)
+
+# A distress that is mapped as an area, and is not part of the crack graph.
+DEFECTS = Layer(
+    "defects",
+    "MultiPolygon",
+    {"distress": TEXT, "severity": TEXT, "quantity": REAL, "unit": TEXT, "origin": TEXT, "status": TEXT},
+    styles.single(styles.fill("#33f59e0b", "#f59e0b")),
+    is_optional=True,
 )
 
 SECTIONS = Layer(
@@ -156,6 +166,7 @@ ROADS = Layer(
     "LineString",
     {"route": TEXT, "from_m": REAL, "width_m": REAL},
     styles.single(styles.line("#ffffff", 0.3, dashes="dash")),
+    is_optional=True,
 )
 
 MEASURES = ("width_mean_mm", "width_max_mm", "width_error_mm", "width_resolved", "confidence")
@@ -176,6 +187,7 @@ EDITS = Layer(
         "state",
         {"rejected": styles.line("#d1d5db", 0.35, "dash"), "deleted": styles.line("#6b7280", 0.35, "dot")},
     ),
+    is_optional=True,
 )
 
 FOOTPRINT = Layer(
@@ -201,3 +213,12 @@ SURVEY = Layer(
     },
     styles.table(),
 )
+
+LAYERS = {
+    layer.name: layer
+    for layer in (
+        *(CRACKS, BRANCHES, NODES, REVIEW, PATTERNS, DEFECTS, SECTIONS, FOOTPRINT, SURVEY),
+        *(ROADS, PORTIONS, EDITS),
+    )
+}
+"""Every layer of a survey, in the order in which they are written."""

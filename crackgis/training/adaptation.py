@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from crackgis.errors import CrackgisError
+from crackgis.files import StrPath, check_output
 from crackgis.models import Model, load_model, start_predictor
 from crackgis.models.runtimes.devices import require_torch
-from crackgis.outputs import StrPath, check_output
 from crackgis.progress import Progress, silent
 from crackgis.store.geopackage import table_names
 from crackgis.summaries import Result, TextTable

@@ -10,7 +10,7 @@ import safetensors.torch
 from torch import Tensor
 
 from crackgis.errors import CrackgisError
-from crackgis.outputs import replacing
+from crackgis.files import replacing
 
 Weights = dict[str, Tensor]
 

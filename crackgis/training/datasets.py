@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from crackgis.errors import CrackgisError
-from crackgis.outputs import StrPath
+from crackgis.files import StrPath
 from crackgis.training.folders import read_folder
 from crackgis.training.labelled_rasters import read_labelled_raster
 from crackgis.training.samples import Dataset, Sample

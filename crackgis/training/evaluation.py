@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from crackgis.errors import CrackgisError
+from crackgis.files import StrPath, check_output, replacing
 from crackgis.models import Maps, ModelSpec, load_model, start_predictor
-from crackgis.outputs import StrPath, check_output, replacing
 from crackgis.progress import Progress, silent
 from crackgis.summaries import Result, TextTable
 from crackgis.training.datasets import Paths, as_paths, open_datasets

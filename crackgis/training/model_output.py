@@ -5,8 +5,8 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from crackgis.errors import CrackgisError
+from crackgis.files import StrPath, replacing
 from crackgis.models.model import SHIPPED
-from crackgis.outputs import StrPath, replacing
 
 
 def replacing_model(

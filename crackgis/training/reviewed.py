@@ -16,8 +16,8 @@ from rasterio.features import rasterize
 from skimage.graph import route_through_array
 
 from crackgis.errors import CrackgisError
+from crackgis.files import StrPath
 from crackgis.geometry import Shapes
-from crackgis.outputs import StrPath
 from crackgis.raster import Grid, Mosaic, Tile
 from crackgis.store import Survey
 from crackgis.store.geopackage import connect

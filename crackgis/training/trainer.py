@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from crackgis.errors import CrackgisError
+from crackgis.files import StrPath
 from crackgis.models import Model, ModelSpec, load_model
 from crackgis.models.runtimes.devices import require_torch
-from crackgis.outputs import StrPath
 from crackgis.progress import Progress, silent
 from crackgis.summaries import Result, TextTable
 from crackgis.training.datasets import Paths, as_paths, open_for_training, require_areas, without_teacher

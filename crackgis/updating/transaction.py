@@ -15,7 +15,7 @@ import pyproj
 import shapely
 
 from crackgis.errors import CrackgisError
-from crackgis.seal import quoted
+from crackgis.files.seal import quoted
 from crackgis.store.geopackage import BOOLEAN, INTEGER, REAL, TEXT, Layer, add_styles, existing_file
 from crackgis.updating.blobs import HEADER, decoded, encoded
 

@@ -10,11 +10,11 @@ import pandas as pd
 import shapely
 
 from crackgis.condition.assessment import assess
+from crackgis.files import StrPath
+from crackgis.files.seal import break_seal, objection, seal
 from crackgis.geometry import AffineApproximation
 from crackgis.graph import graph_tables
-from crackgis.outputs import StrPath
 from crackgis.progress import Progress, silent
-from crackgis.seal import break_seal, objection, seal
 from crackgis.standards.thresholds import D6433, Standard
 from crackgis.store import Survey, SurveyLayers
 from crackgis.store import survey_schema as schema
@@ -66,13 +66,14 @@ def update(
             run.settings["working_gsd_mm"],
         )
         graph.branches["branch_id"] = lines["branch_id"]
-        nothing = gpd.GeoDataFrame(geometry=[], crs=crs)
         observed = gpd.GeoDataFrame(geometry=[footprint], crs=crs)
-        layers = assess(SurveyLayers(run, *graph, nothing, nothing, nothing, observed), layout)
+        defects = gpd.GeoDataFrame(file.read(schema.DEFECTS), crs=crs) if file.has(schema.DEFECTS) else None
+        layers = SurveyLayers(run, graph._asdict()).with_frames(footprint=observed, defects=defects)
+        layers = assess(layers, layout)
         progress(_STAGE, 2, 3)
 
         if layout.sections is None and survey.run.settings.get("sections") != "file":
-            layers = replace(layers, sections=with_given_names(file, layers.sections, approximation))
+            layers = layers.with_frames(sections=with_given_names(file, layers["sections"], approximation))
         _write(file, layers, edits, own, approximation)
         mark_applied(file.database)
         if edited:
@@ -117,20 +118,14 @@ def _write(
     approximation: AffineApproximation,
 ) -> None:
     crs_id = file.crs_id(schema.FOOTPRINT)
-    branches = layers.branches.rename(
+    branches = layers["branches"].rename(
         columns={carried_as(name): name for name in file.own_columns(schema.BRANCHES)}
     )
     file.replace(schema.BRANCHES, branches.set_index("branch_id", drop=False), crs_id)
-    derived = {
-        schema.CRACKS: layers.cracks,
-        schema.NODES: layers.nodes,
-        schema.PATTERNS: layers.patterns,
-        schema.SECTIONS: layers.sections,
-        schema.ROADS: layers.roads,
-        schema.PORTIONS: layers.portions,
-    }
-    for layer, table in derived.items():
-        if table is not None:
+    for layer, table in layers.tables().items():
+        if layer is schema.DEFECTS:
+            file.replace(layer, _from_one(table), crs_id)
+        elif layer not in (schema.BRANCHES, schema.FOOTPRINT, schema.SURVEY):
             file.replace(layer, _from_one(with_own_columns(file, layer, table, approximation)), crs_id)
     if len(edits) or file.has(schema.EDITS):
         file.replace(schema.EDITS, _from_one(edits), crs_id, own)

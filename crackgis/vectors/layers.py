@@ -11,7 +11,7 @@ import pandas as pd
 import pyogrio
 
 from crackgis.errors import CrackgisError
-from crackgis.outputs import vector_path
+from crackgis.files import vector_path
 from crackgis.vectors.tables import crs_named, csv_rows, features_in
 from crackgis.vectors.text import decoded
 

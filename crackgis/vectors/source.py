@@ -1,16 +1,14 @@
 """A vector option's value: a file, and perhaps a layer of it, as QGIS writes them."""
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from crackgis.errors import CrackgisError
+from crackgis.files.paths import URI_OPTION
 
 EVERY_LAYER = "*"
-
-_PART = re.compile(r"\|(\w+)=")
 
 
 @dataclass(frozen=True)
@@ -21,7 +19,7 @@ class Source:
     @classmethod
     def parse(cls, value: str | os.PathLike[str]) -> Self:
         """From `FILE` or `FILE|layername=NAME`."""
-        file, *parts = _PART.split(os.fspath(value))
+        file, *parts = URI_OPTION.split(os.fspath(value))
         options = dict(zip(map(str.lower, parts[::2]), parts[1::2], strict=True))
         # QGIS adds the geometry type to a layer that mixes them. The option's own kind says as much.
         if unknown := options.keys() - {"layername", "geometrytype"}:
@@ -33,8 +31,3 @@ class Source:
 
     def __str__(self) -> str:
         return str(self.path) if self.layer is None else f"{self.path}|layername={self.layer}"
-
-
-def file_of(value: str | os.PathLike[str]) -> Path:
-    """The file behind any input, without its layer."""
-    return Path(_PART.split(os.fspath(value))[0])

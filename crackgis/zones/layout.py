@@ -12,8 +12,8 @@ import pyproj
 import shapely
 
 from crackgis.errors import CrackgisError
+from crackgis.files import StrPath
 from crackgis.geometry import LocalProjection, polygons_of, tidied
-from crackgis.outputs import StrPath
 from crackgis.standards.thresholds import D6433, Standard, load_standard
 from crackgis.vectors.features import read_features
 from crackgis.vectors.layers import ROW_KEYS

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from shapely.ops import substring
 
 from crackgis.errors import CrackgisError
+from crackgis.files import StrPath
 from crackgis.geometry import LocalProjection, without
-from crackgis.outputs import StrPath
 from crackgis.vectors.features import read_features
 from crackgis.zones.names import as_text, names_of
 

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import crackgis
-from crackgis.outputs import check_output
+from crackgis.files import check_output
 from crackgis.updating import update as updating
 from crackgis.updating.verdicts import verdicts
 from tests.condition.drawing import amounts, crazing, lattice, line, placed, surveyed, write_features

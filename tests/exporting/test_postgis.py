@@ -47,7 +47,7 @@ def test_surveys_lie_side_by_side_and_reload_after_an_update(database, drawn_sur
     crackgis.update(moved, date="2025-06-07", sections=write_sections(tmp_path / "new.gpkg", ["B"], 12))
     assert "in place of its earlier load" in crackgis.export(moved, database.url()).notes[0]
     assert database.query(ids) == [("A",), ("B",)]
-    assert database.query("SELECT date FROM crackgis.store ORDER BY fid") == [
+    assert database.query("SELECT date FROM crackgis.survey ORDER BY fid") == [
         ("2025-03-04",),
         ("2025-06-07",),
     ]

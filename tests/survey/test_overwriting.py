@@ -13,7 +13,7 @@ import pytest
 import shapely
 
 import crackgis
-from crackgis.drafts import draft_folder
+from crackgis.files.drafts import draft_folder
 from tests.condition.drawing import line, placed, surveyed
 from tests.condition.test_update import sql
 from tests.scenes import CRS
@@ -120,7 +120,7 @@ def test_a_file_that_qgis_is_viewing_is_replaced_only_once_it_is_closed(made, pa
 
 def test_a_killed_runs_draft_is_cleared_and_a_live_one_is_not(made, tmp_path):
     script = (
-        "import sys; from crackgis.outputs import replacing\n"
+        "import sys; from crackgis.files import replacing\n"
         "with replacing(sys.argv[1], overwrite=False) as draft:\n"
         "    draft.write_text('half'); print(flush=True); input()"
     )

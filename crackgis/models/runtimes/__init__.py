@@ -4,11 +4,11 @@ import logging
 from contextlib import ExitStack, suppress
 
 from crackgis.errors import CrackgisError
+from crackgis.files import StrPath
 from crackgis.models.model import GRAPH_KEY, PROBE_KEY, QUANTISED_GRAPH_KEY, Model, load_model, unusable
 from crackgis.models.prediction import Predictor
 from crackgis.models.probe import check_answer
 from crackgis.models.runtimes.devices import is_surely_cpu, require_torch, resolve_device, suits_openvino
-from crackgis.outputs import StrPath
 
 logger = logging.getLogger(__name__)
 

@@ -7,15 +7,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from crackgis.drafts import draft_folder, try_writing
 from crackgis.errors import CrackgisError
-from crackgis.in_use import is_in_use
-from crackgis.seal import objection
-from crackgis.vectors.source import file_of
+from crackgis.files.drafts import draft_folder, try_writing
+from crackgis.files.in_use import is_in_use
+from crackgis.files.paths import StrPath, file_of, is_database
+from crackgis.files.seal import objection
 
-StrPath = str | os.PathLike[str]
-
-_SQLITE_HEADER = b"SQLite format 3\0"
 _READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
 
 
@@ -71,26 +68,6 @@ def replacing(path: StrPath, *, overwrite: bool, inputs: Iterable[StrPath] = ())
             draft.replace(path)
     except OSError as error:
         raise CrackgisError(f"Cannot write {path}: {error.strerror or error}.") from error
-
-
-def vector_path(path: StrPath, *, writing: bool = False) -> str:
-    """The path to hand to pyogrio, which reads some names as an address and would then open another file."""
-    from pyogrio.util import vsi_path
-
-    whole, name = str(Path(path).absolute()), Path(path).name
-    if vsi_path(whole) not in (whole, f"/vsizip/{whole}"):
-        raise CrackgisError(f"{name} has ! or ; in its name or its folder's. Use another name or folder.")
-    if writing and name.lower().endswith(".zip"):
-        raise CrackgisError(f"A GeoPackage cannot be written as {name}. End its name with .gpkg.")
-    return whole
-
-
-def is_database(path: StrPath) -> bool:
-    try:
-        with Path(path).open("rb") as file:
-            return file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
-    except OSError:
-        return False
 
 
 def _check_database(path: Path) -> None:
