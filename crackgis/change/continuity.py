@@ -5,7 +5,7 @@ import numpy as np
 from crackgis.change.cycle import Cycle
 from crackgis.change.pieces import Indices, Mask, Places, tree_of
 from crackgis.change.sampling import sample_evidence
-from crackgis.graph.skeleton_graph import unit
+from crackgis.geometry import unit
 
 _LONGEST_GAP_M = 0.6
 _SIDE_GAPS_M = (0.04, 0.08)

@@ -9,7 +9,7 @@ from crackgis.change.cycle import Cycle
 from crackgis.change.stretches import dates_of
 from crackgis.condition.classifying import Classified
 from crackgis.condition.quantities import quantities
-from crackgis.geometry import polygons_of
+from crackgis.geometry import polygons_of, shares_within
 from crackgis.store.survey_schema import QUANTITIES
 from crackgis.store.trend_schema import CHANGED
 
@@ -78,14 +78,7 @@ def _confirmed(changes: pd.DataFrame, areas: np.ndarray) -> pd.DataFrame:
     lengths = {}
     for status in CHANGED:
         rows = changes[changes["status"] == status]
-        lines = rows["geometry"].to_numpy(object)
-        area, line = shapely.STRtree(lines).query(areas, predicate="intersects")
-        share = np.ones(len(line))
-        cut = ~shapely.contains_properly(areas[area], lines[line])
-        cut_lines = lines[line[cut]]
-        share[cut] = shapely.length(shapely.intersection(areas[area[cut]], cut_lines)) / shapely.length(
-            cut_lines
-        )
+        area, line, share = shares_within(areas, rows["geometry"].to_numpy(object))
         lengths[f"{status}_m"] = np.bincount(area, share * rows["length_m"].to_numpy()[line], len(areas))
     return pd.DataFrame(lengths, dtype=float)
 

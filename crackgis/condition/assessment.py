@@ -9,7 +9,7 @@ import shapely
 
 from crackgis.condition.classifying import Classified, classified
 from crackgis.condition.pci import pci_upper_bound
-from crackgis.condition.quantities import tally
+from crackgis.condition.quantities import quantities
 from crackgis.geometry import AffineApproximation, Lines, LocalProjection, tidied
 from crackgis.store import SurveyLayers
 from crackgis.store.survey_schema import OUTSIDE
@@ -40,7 +40,7 @@ def assess(layers: SurveyLayers, layout: Layout) -> SurveyLayers:
     sections = layout.divide(
         footprint, approximation.projection, is_pavement=bool(layers.run.settings.get("aoi"))
     )
-    sections = _tallied(sections, found, lines, footprint, approximation)
+    sections = _tallied(sections, found, footprint, approximation)
     is_scored = layout.standard.has_score and not layers.run.is_coarse
     run = replace(layers.run, settings=layers.run.settings | layout.settings())
     return replace(layers, run=run).with_frames(
@@ -53,7 +53,6 @@ def assess(layers: SurveyLayers, layout: Layout) -> SurveyLayers:
 def _tallied(
     sections: gpd.GeoDataFrame,
     found: Classified,
-    lines: Lines,
     footprint: shapely.Geometry,
     approximation: AffineApproximation,
 ) -> gpd.GeoDataFrame:
@@ -65,7 +64,7 @@ def _tallied(
     divided = shapely.union_all(repaired(approximation.project(areas)))
     parts = tidied(shapely.union_all([approximation.project(footprint), *beyond]) - divided)
     rest = approximation.unproject(shapely.MultiPolygon(list(parts)))
-    table = tally(found, lines, np.append(areas, rest), approximation)
+    table = quantities(found, np.append(areas, rest), approximation.projection)
     if table.iloc[-1].max() > _NEGLIGIBLE_M:
         outside = gpd.GeoDataFrame(
             {"section_id": [OUTSIDE], "is_pavement": False}, geometry=[rest], crs=sections.crs

@@ -23,7 +23,8 @@ from crackgis.condition.pieces import (
     cells_in,
     pieces_in,
 )
-from crackgis.geometry import PointIndex, Points, Shapes, as_points, as_xy
+from crackgis.geometry import Points, Shapes, as_points, as_xy
+from crackgis.geometry.neighbours import kd_tree
 from crackgis.standards.thresholds import Standard
 
 _TILE_PX = 768
@@ -56,13 +57,13 @@ def broken_ground(points: Points, footprint: shapely.Geometry, standard: Standar
     nothing = BrokenGround(np.empty(0, object), np.empty(0, object), *[np.empty(0, PIECE)] * 4)
     if not len(points):
         return nothing
-    index, pixels = PointIndex(points), np.rint(as_xy(points) / PIXEL_M).astype(np.int32)
+    index, pixels = kd_tree(points / PIXEL_M), np.rint(as_xy(points) / PIXEL_M).astype(np.int32)
     halo = int(1.5 * standard.block_piece_m / PIXEL_M)
     margin = int(standard.alligator_piece_m / PIXEL_M) + 4
     origin = np.array([pixels[:, 0].min(), pixels[:, 1].min()]) - margin
 
     def in_tile(start: NDArray[np.intp]) -> BrokenGround:
-        near = index.near(np.append(start - halo, start + _TILE_PX + halo) * PIXEL_M)[1]
+        near = index.query_ball_point(start + _TILE_PX / 2, _TILE_PX / 2 + halo, p=np.inf)
         if len(near) < _FEWEST_POINTS:
             return nothing
         columns, rows = pixels.take(near, axis=0).T.copy()

@@ -12,7 +12,7 @@ from shapely.ops import substring
 from crackgis.condition.direction import directions, runs_of
 from crackgis.condition.patterns import find_patterns
 from crackgis.condition.turns import portions_of
-from crackgis.geometry import AffineApproximation, Lines, PointIndex, Points
+from crackgis.geometry import AffineApproximation, Lines, Points, contains
 from crackgis.store.survey_schema import SEVERITIES
 from crackgis.zones.axis import Axis
 from crackgis.zones.layout import Layout
@@ -101,9 +101,9 @@ def _axis(
     own_axes = [(section, Axis.of_outline(section)) for section in sections if section.intersects(footprint)]
 
     def at(points: Points) -> Points:
-        headings, index = overall.at(points), PointIndex(points)
+        headings = overall.at(points)
         for section, axis in own_axes:
-            inside = index.within(section)
+            inside = contains(section, points)
             own = axis.at(points[inside])
             headings[inside] = np.where(own == 0, headings[inside], own)
         return headings

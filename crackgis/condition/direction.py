@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from crackgis.geometry import Chords, Lines, Points, Ragged, as_xy
-from crackgis.graph.skeleton_graph import unit
+from crackgis.geometry import Chords, Lines, Points, Ragged, as_xy, unit
 from crackgis.graph.tracing import chain_edges
 
 _HEADING_M = 0.2

@@ -12,11 +12,12 @@ from crackgis.condition.masks import PIXEL_M
 from crackgis.geometry import (
     Chords,
     Lines,
-    PointIndex,
     Shapes,
-    near_edges,
+    as_xy,
+    containing_polygon,
     polygons_of,
     tidied,
+    weighted_means,
     without,
 )
 from crackgis.standards.thresholds import HIGH, LOW, MEDIUM, UNKNOWN, Standard
@@ -27,6 +28,7 @@ _FILLED_SHARE = (0.4, 0.8)
 _SPECK_M = 0.1
 _CLOSED_SHARE = 0.3
 _LONGEST_M = 20.0
+_MOST_BUFFERED_VERTICES = 2000
 _REACH_M = 2 * PIXEL_M
 """How far outside a pattern's outline the cracks that bound it can lie."""
 
@@ -46,8 +48,8 @@ def find_patterns(
     points, line = lines.stations(PIXEL_M)
     broken = broken_ground(points[(branches["crack_m"].to_numpy() >= _SPECK_M)[line]], footprint, standard)
     # Most candidates are lone pieces, which need not go through the overlays.
-    holder, _ = PointIndex(broken.blocks["middle"]).pairs(broken.block)
-    several = np.bincount(holder, minlength=len(broken.block)) >= _FEWEST_PIECES
+    holder = containing_polygon(broken.block, broken.blocks["middle"])
+    several = np.bincount(holder[holder >= 0], minlength=len(broken.block)) >= _FEWEST_PIECES
     block = _networks("block", broken.block[several], footprint, broken.blocks)
     candidates = without(broken.alligator, block["geometry"].to_numpy(object))
     alligator = _networks("alligator", candidates, footprint, broken.loose, broken.tight, broken.closed)
@@ -78,7 +80,7 @@ def _networks(
     polygons = np.array([portion for each in portions for portion in each], object)
     counts, sides, areas = np.zeros((3, len(piece_sets), len(polygons)))
     for number, pieces in enumerate(piece_sets):
-        owner = PointIndex(pieces["middle"]).owners(polygons)
+        owner = containing_polygon(polygons, pieces["middle"])
         pieces, owner = pieces[owner >= 0], owner[owner >= 0]
         # A block that the survey's edge cuts belongs to a pattern, but is not one of the four.
         counts[number] = np.bincount(owner, pieces["proof"] * pieces["is_whole"], len(polygons))
@@ -121,12 +123,14 @@ def _portions(polygon: shapely.Polygon) -> list[shapely.Polygon]:
 
 
 def _members(chords: Chords, count: int, polygons: Shapes) -> NDArray[np.intp]:
+    # A buffer takes time in the square of a ragged outline's vertices, so those are measured by distance.
+    is_ragged = shapely.get_num_coordinates(polygons) > _MOST_BUFFERED_VERTICES
+    outlines = polygons.copy()
+    outlines[~is_ragged] = shapely.buffer(polygons[~is_ragged], _REACH_M, quad_segs=1)
+    tree = shapely.STRtree(shapely.points(as_xy(chords.middle)))
+    polygon, chord = tree.query(outlines, "dwithin", distance=_REACH_M * is_ragged)
     owner = np.full(len(chords.middle), len(polygons))
-    for polygon, chord in (
-        PointIndex(chords.middle).pairs(polygons),
-        near_edges(polygons, chords.middle, _REACH_M, PIXEL_M),
-    ):
-        np.minimum.at(owner, chord, polygon)
+    np.minimum.at(owner, chord, polygon)
     inside = owner < len(polygons)
     pairs, votes = np.unique(chords.line[inside] * len(polygons) + owner[inside], return_counts=True)
     line, polygon = np.divmod(pairs[np.argsort(votes, kind="stable")], max(len(polygons), 1))
@@ -140,12 +144,10 @@ def _severities(
     widths: pd.DataFrame, of_branch: NDArray[np.intp], count: int, standard: Standard
 ) -> NDArray[np.intp]:
     """By the mean width of each pattern's cracks, which is resolved if most of their length is."""
-    measured = (of_branch >= 0) & widths["width_mean_mm"].notna().to_numpy()
-    pattern, length = of_branch[measured], widths["length_m"].to_numpy()[measured]
-    total = np.bincount(pattern, length, count)
+    members = widths[(of_branch >= 0) & widths["width_mean_mm"].notna()]
+    pattern = of_branch[widths.index.isin(members.index)]
     width, error, resolved = (
-        np.bincount(pattern, length * widths[name].to_numpy(float)[measured], count)
-        / np.where(total, total, np.nan)
+        weighted_means(members[name], members["length_m"], pattern, count)
         for name in ("width_mean_mm", "width_error_mm", "width_resolved")
     )
     return standard.severities(width, error, resolved >= 0.5)

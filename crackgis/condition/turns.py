@@ -7,8 +7,7 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
-from crackgis.geometry import Lines, Points, Ragged, as_points, as_xy, runs
-from crackgis.graph.skeleton_graph import unit
+from crackgis.geometry import Lines, Points, Ragged, as_points, as_xy, runs, unit
 
 _WANDER_M = 0.3
 _SHORTEST_TURN_M = 1.0

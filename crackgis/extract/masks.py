@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import map_coordinates
 
 from crackgis.extract.centreline import Centreline, core_pixels, directions
-from crackgis.graph.skeleton_graph import unit
+from crackgis.geometry import unit
 from crackgis.graph.thinning import thin
 from crackgis.raster import Tile, TileImage
 

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import ndtr, softmax
 
 from crackgis.extract.profiles import DISTANCES, PROFILE_FIELDS, measure_profiles
+from crackgis.geometry import weighted_means
 
 __all__ = ["PROFILE_FIELDS", "Widths", "branch_widths", "measure_profiles"]
 
@@ -71,10 +72,8 @@ def branch_widths(profiles: np.ndarray, branch: np.ndarray, count: int, gsd_mm: 
     width, doubt = _fit(stretches, *_survey_beliefs(stretches))
 
     def branch_mean(values: np.ndarray) -> np.ndarray:
-        total = np.bincount(stretches.branch, values * stretches.size, count)
-        return total / np.where(measured > 0, measured, np.nan)
+        return weighted_means(values, stretches.size, stretches.branch, count)
 
-    measured = np.bincount(stretches.branch, stretches.size, count)
     mean = branch_mean(width)
     widest = mean.copy()
     np.maximum.at(widest, stretches.branch, width)

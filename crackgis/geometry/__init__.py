@@ -1,9 +1,10 @@
 """Local metric frames, line measures, overlays and ragged arrays."""
 
 from crackgis.geometry.affine import AffineApproximation, transformed
-from crackgis.geometry.lines import Chords, Lines, near_edges
-from crackgis.geometry.overlays import Shapes, polygons_of, tidied, without
-from crackgis.geometry.points import PointIndex, Points, as_points, as_xy
+from crackgis.geometry.lines import Chords, Lines
+from crackgis.geometry.means import weighted_means
+from crackgis.geometry.overlays import Shapes, containing_polygon, polygons_of, shares_within, tidied, without
+from crackgis.geometry.points import Points, as_points, as_xy, contains, cross, dot, unit
 from crackgis.geometry.projection import LocalProjection
 from crackgis.geometry.ragged import Ragged, runs
 
@@ -12,16 +13,21 @@ __all__ = [
     "Chords",
     "Lines",
     "LocalProjection",
-    "PointIndex",
     "Points",
     "Ragged",
     "Shapes",
     "as_points",
     "as_xy",
-    "near_edges",
+    "containing_polygon",
+    "contains",
+    "cross",
+    "dot",
     "polygons_of",
     "runs",
+    "shares_within",
     "tidied",
     "transformed",
+    "unit",
+    "weighted_means",
     "without",
 ]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from crackgis.geometry.affine import AffineApproximation
 from crackgis.geometry.overlays import Shapes
-from crackgis.geometry.points import PointIndex, Points, as_points, as_xy
+from crackgis.geometry.points import Points, as_points
 from crackgis.geometry.ragged import Ragged, runs
 
 
@@ -70,24 +70,3 @@ class Lines:
         points, line = self.stations(longest)
         start = np.flatnonzero(np.diff(line) == 0)
         return Chords((points[start] + points[start + 1]) / 2, points[start + 1] - points[start], line[start])
-
-
-def near_edges(
-    polygons: Shapes, points: Points, reach: float, step: float
-) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Pairs of a polygon and a point within `reach` of its edge, which is sampled every `step`. Some repeat.
-
-    A buffer would tell the same, in a time that grows with the square of a ragged edge's vertices.
-    """
-    places = as_xy(points)
-    if not len(places):
-        return np.empty(0, np.intp), np.empty(0, np.intp)
-    frame = shapely.box(*(places.min(axis=0) - reach), *(places.max(axis=0) + reach))
-    met = np.flatnonzero(shapely.intersects(shapely.envelope(polygons), frame))
-    parts, polygon = shapely.get_parts(polygons[met], return_index=True)
-    rings, part = shapely.get_rings(parts, return_index=True)
-    stations, ring = Lines.of(rings).stations(step)
-    boxes = np.hstack([as_xy(stations) - reach, as_xy(stations) + reach])
-    station, point = PointIndex(points, reach).near(boxes)
-    is_near = np.abs(stations[station] - points[point]) <= reach
-    return met[polygon[part[ring[station[is_near]]]]], point[is_near]

@@ -5,8 +5,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from crackgis.geometry import unit
 from crackgis.graph.junctions import crossings, knots, squared_up, steadied
-from crackgis.graph.skeleton_graph import SkeletonGraph, unit
+from crackgis.graph.skeleton_graph import SkeletonGraph
 
 SPUR_MM = 30.0
 GAP_MM = 30.0

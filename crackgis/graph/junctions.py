@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from crackgis.graph.skeleton_graph import SkeletonGraph, unit
+from crackgis.geometry import unit
+from crackgis.graph.skeleton_graph import SkeletonGraph
 
 _STRAIGHT_PX = 0.8
 _THICK_PX = 4.5

@@ -134,7 +134,3 @@ def components(pairs: NDArray[np.intp]) -> NDArray[np.int32]:
     size = int(pairs.max(initial=-1)) + 1
     links = coo_array((np.ones(len(pairs), bool), (pairs[:, 0], pairs[:, 1])), shape=(size, size))
     return connected_components(links, directed=False)[1]
-
-
-def unit(vectors: NDArray[np.complex128]) -> NDArray[np.complex128]:
-    return vectors / np.maximum(np.abs(vectors), 1e-9)

@@ -5,8 +5,8 @@ import shapely
 from affine import Affine
 from numpy.typing import NDArray
 
-from crackgis.geometry import Ragged, runs
-from crackgis.graph.skeleton_graph import SkeletonGraph, unit
+from crackgis.geometry import Ragged, runs, unit
+from crackgis.graph.skeleton_graph import SkeletonGraph
 
 _BATCH = 1000  # Branches at a time: unsimplified lines take far more memory than the pixels do.
 _PIXELS = Affine.identity()

@@ -6,9 +6,8 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from numpy.typing import NDArray
 
-from crackgis.geometry import LocalProjection, Ragged
+from crackgis.geometry import LocalProjection, Ragged, as_points, weighted_means
 from crackgis.graph.skeleton_graph import components
 
 _BOUNDARY_PX = 4
@@ -33,10 +32,10 @@ def graph_tables(
     lines = branches.geometry.to_numpy()
     vertices = shapely.get_coordinates(lines)
     paths = Ragged.of_sizes(np.arange(len(vertices)), shapely.get_num_coordinates(lines))
-    metres = _complex(projection.to_metres(vertices))
+    metres = as_points(projection.to_metres(vertices))
     ends = paths.ends
 
-    end_nodes, node_places = pd.factorize(_complex(vertices[ends]))
+    end_nodes, node_places = pd.factorize(as_points(vertices[ends]))
     pairs = end_nodes.reshape(-1, 2)
     node_vertex = np.empty(len(node_places), np.intp)
     node_vertex[end_nodes] = ends
@@ -75,10 +74,6 @@ def graph_tables(
 def _cracks(branches: gpd.GeoDataFrame, nodes: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     crack, length = branches["crack_id"], branches["length_m"]
 
-    def mean_along(column: str) -> pd.Series:
-        values = branches[column]
-        return (values * length).groupby(crack).sum() / length.where(values.notna()).groupby(crack).sum()
-
     def count_nodes(kind: str) -> pd.Series:
         return (nodes["kind"] == kind).groupby(nodes["crack_id"]).sum()
 
@@ -89,9 +84,9 @@ def _cracks(branches: gpd.GeoDataFrame, nodes: gpd.GeoDataFrame) -> gpd.GeoDataF
             "branch_count": branch_count,
             "junction_count": count_nodes("junction"),
             "loop_count": branch_count - nodes.groupby("crack_id").size() + 1,
-            "width_mean_mm": mean_along("width_mean_mm"),
+            "width_mean_mm": weighted_means(branches["width_mean_mm"], length, crack - 1),
             "width_max_mm": branches["width_max_mm"].groupby(crack).max(),
-            "confidence": mean_along("confidence"),
+            "confidence": weighted_means(branches["confidence"], length, crack - 1),
             "truncated": count_nodes("boundary") > 0,
         }
     )
@@ -101,7 +96,3 @@ def _cracks(branches: gpd.GeoDataFrame, nodes: gpd.GeoDataFrame) -> gpd.GeoDataF
         branches.geometry.to_numpy()[order], indices=crack.to_numpy()[order] - 1, out=geometry
     )
     return gpd.GeoDataFrame(table.reset_index(names="crack_id"), geometry=geometry, crs=branches.crs)
-
-
-def _complex(xy: NDArray[np.float64]) -> NDArray[np.complex128]:
-    return xy[:, 0] + 1j * xy[:, 1]

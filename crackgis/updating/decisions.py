@@ -9,7 +9,7 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
-from crackgis.geometry import Lines, Shapes
+from crackgis.geometry import Lines, Shapes, shares_within
 from crackgis.updating.stretches import (
     SLIVER_M,
     cut,
@@ -81,9 +81,8 @@ def with_acceptances(
 def is_confirmed(lines: Shapes, accepted: Shapes) -> NDArray[np.bool_]:
     """Whether most of each line is in accepted places."""
     places = shapely.get_parts(shapely.disjoint_subset_union_all(accepted))
-    place, line = shapely.STRtree(lines).query(places, predicate="intersects")
-    inside = np.bincount(line, shapely.length(shapely.intersection(places[place], lines[line])), len(lines))
-    return 2 * inside >= shapely.length(lines)
+    _, line, share = shares_within(places, lines)
+    return np.bincount(line, share, len(lines)) >= 0.5
 
 
 def _meets(places: Shapes, lines: Shapes) -> NDArray[np.bool_]:

@@ -5,7 +5,7 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
-from crackgis.geometry import Lines, Points, as_xy, runs
+from crackgis.geometry import Lines, Points, as_xy, runs, weighted_means
 from crackgis.graph.tracing import chain_edges
 from crackgis.store.survey_schema import MEASURES
 from crackgis.updating.stretches import shapes_of
@@ -44,13 +44,13 @@ def combined(stretches: pd.DataFrame, own_columns: list[str]) -> pd.DataFrame:
     table = stretches.assign(length_m=shapely.length(shapes_of(stretches)).round(6))
     table = table.sort_values("length_m", ascending=False, kind="stable")
     groups = table.groupby("branch_id")
-    branch, length, total = table["branch_id"], table["length_m"], groups["length_m"].sum()
+    length, total = table["length_m"], groups["length_m"].sum()
     result = groups[["source_id", "origin", *MEASURES, *own_columns]].first().assign(length_m=total)
 
     def weighted(values: pd.Series) -> pd.Series:
         """Null where most of the branch has no value."""
-        known = length.where(values.notna()).groupby(branch).sum()
-        return ((values * length).groupby(branch).sum() / known.where(2 * known >= total)).round(4)
+        mean, known = (weighted_means(each, length, groups.ngroup()) for each in (values, values.notna()))
+        return pd.Series(mean, total.index).where(known >= 0.5).round(4)
 
     means = pd.DataFrame({name: weighted(table[name]) for name in MEASURES})
     means["width_resolved"] = (means["width_resolved"] >= 0.5).astype(float)

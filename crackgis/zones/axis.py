@@ -9,8 +9,7 @@ import shapely
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from crackgis.geometry import Lines, Points, Shapes, as_xy, polygons_of
-from crackgis.graph.skeleton_graph import unit
+from crackgis.geometry import Lines, Points, Shapes, as_xy, polygons_of, unit
 
 _LEAST_ELONGATION = 3.0
 _LEAST_AGREEMENT = 0.4
