@@ -1,5 +1,7 @@
 """Each section's quantities at two dates, on the ground that both surveys observed, and their rates."""
 
+from itertools import chain
+
 import numpy as np
 import pandas as pd
 import shapely
@@ -7,15 +9,14 @@ import shapely
 from crackgis.change.alignment import Pair
 from crackgis.change.cycle import Cycle
 from crackgis.change.stretches import dates_of
-from crackgis.condition.classifying import Classified
-from crackgis.condition.quantities import quantities
-from crackgis.geometry import polygons_of, shares_within
-from crackgis.store.survey_schema import QUANTITIES
+from crackgis.condition.quantities import section_quantities
+from crackgis.geometry import AffineApproximation, polygons_of, shares_within
+from crackgis.standards.catalogue import UNDIRECTED, distresses_in
+from crackgis.store.quantities import AMOUNT_FIELDS
 from crackgis.store.trend_schema import CHANGED
 
 _LEAST_M2 = 0.01
 _ALIKE_PIXELS = 1.25
-_DIRECTED = ("longitudinal", "transverse")
 
 
 def section_rows(pair: Pair, changes: pd.DataFrame, compared: shapely.MultiPolygon) -> pd.DataFrame:
@@ -59,18 +60,13 @@ def _rates(pair: Pair, before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFram
     if first.settings["standard"] != second.settings["standard"]:
         rates[rates.columns.drop("length_m")] = np.nan
 
-    def has(table: pd.DataFrame, *distresses: str) -> pd.Series:
-        return table[_fields(*distresses)].sum(axis=1) > 0
-
-    # An axis that only one survey had moves the same cracks between `linear` and the two directions.
-    is_reclassed = has(before, "linear") != has(after, "linear")
-    is_reclassed &= has(before, *_DIRECTED) != has(after, *_DIRECTED)
-    rates.loc[is_reclassed, _fields("linear", *_DIRECTED)] = np.nan
+    # A road axis that only one survey had moves the same cracks between undirected and directed distresses.
+    fields = {distress.name: list(distress.fields.values()) for distress in distresses_in("branches")}
+    undirected = fields.pop(UNDIRECTED)
+    directed = list(chain(*fields.values()))
+    differs = [before[group].any(axis=1) != after[group].any(axis=1) for group in (undirected, directed)]
+    rates.loc[differs[0] & differs[1], undirected + directed] = np.nan
     return rates
-
-
-def _fields(*distresses: str) -> list[str]:
-    return [quantity.field for quantity in QUANTITIES if quantity.distress in distresses]
 
 
 def _confirmed(changes: pd.DataFrame, areas: np.ndarray) -> pd.DataFrame:
@@ -85,5 +81,5 @@ def _confirmed(changes: pd.DataFrame, areas: np.ndarray) -> pd.DataFrame:
 
 def _quantities(cycle: Cycle, areas: np.ndarray) -> pd.DataFrame:
     survey = cycle.survey
-    found = Classified(survey.branches, survey.portions, survey.patterns)
-    return quantities(found, cycle.unplaced(areas), survey.projection)
+    layers = {name: survey[name] for name in AMOUNT_FIELDS}
+    return section_quantities(layers, cycle.unplaced(areas), AffineApproximation(survey.projection))

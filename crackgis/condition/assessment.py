@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from crackgis.condition.classifying import Classified, classified
-from crackgis.condition.pci import pci_upper_bound
-from crackgis.condition.quantities import quantities
+from crackgis.condition.classifying import classified
+from crackgis.condition.pci import pci
+from crackgis.condition.quantities import measure_defects, section_quantities
 from crackgis.geometry import AffineApproximation, Lines, LocalProjection, tidied
+from crackgis.standards.catalogue import quantity_fields
 from crackgis.store import SurveyLayers
+from crackgis.store.quantities import AMOUNT_FIELDS
 from crackgis.store.survey_schema import OUTSIDE
 from crackgis.vectors.shapes import repaired
 from crackgis.zones.layout import Layout
@@ -28,43 +30,44 @@ def is_seen_enough(observed_m2: np.ndarray, area_m2: np.ndarray) -> np.ndarray:
 
 
 def assess(layers: SurveyLayers, layout: Layout) -> SurveyLayers:
-    """The same survey with its branches classified, and its patterns and sections filled in."""
+    """The same survey with its branches classified, its defects measured, and its patterns and sections filled in."""
     approximation = AffineApproximation(LocalProjection.around(layers["footprint"]))
     footprint = layers["footprint"].geometry.iloc[0]
     lines = Lines.of(layers["branches"].geometry.to_numpy(), approximation)
-    branches = (
-        layers["branches"] if "origin" in layers["branches"] else layers["branches"].assign(origin="detected")
-    )
+    branches = layers["branches"].assign(origin=layers["branches"].get("origin", "detected"))
     found = classified(branches, lines, approximation.project(footprint), layout, approximation)
+    layers = layers.with_frames(**found._asdict())
+    if len(layers["defects"]):
+        layers = layers.with_frames(defects=measure_defects(layers["defects"], approximation))
 
-    sections = layout.divide(
-        footprint, approximation.projection, is_pavement=bool(layers.run.settings.get("aoi"))
-    )
-    sections = _tallied(sections, found, footprint, approximation)
-    is_scored = layout.standard.has_score and not layers.run.is_coarse
+    is_pavement = bool(layers.run.settings.get("aoi"))
+    sections = layout.divide(footprint, approximation.projection, is_pavement=is_pavement)
+    sections = _with_quantities(sections, layers, footprint, approximation)
+    scored_by = layout.standard.name if layout.standard.has_score and not layers.run.is_coarse else None
     run = replace(layers.run, settings=layers.run.settings | layout.settings())
     return replace(layers, run=run).with_frames(
-        **found._asdict(),
-        sections=_rated(sections, footprint, approximation.projection, is_scored),
-        roads=layout.roads,
+        sections=_rated(sections, footprint, approximation.projection, scored_by), roads=layout.roads
     )
 
 
-def _tallied(
+def _with_quantities(
     sections: gpd.GeoDataFrame,
-    found: Classified,
+    layers: SurveyLayers,
     footprint: shapely.Geometry,
     approximation: AffineApproximation,
 ) -> gpd.GeoDataFrame:
-    """The sections with their quantities, and one more for any cracks that are in none."""
-    areas, branches = sections.geometry.to_numpy(), found.branches
+    """The sections with their quantities, and one more for any distress that is in none."""
+    areas, branches = sections.geometry.to_numpy(), layers["branches"]
     # An inspector can draw beyond the imagery.
     drawn = branches.geometry[branches["origin"].isin(["drawn", "mixed"])].to_numpy()
+    drawn = np.append(drawn, repaired(layers["defects"].geometry.dropna().to_numpy()))
     beyond = shapely.buffer(approximation.project(drawn[~shapely.covers(footprint, drawn)]), _AROUND_DRAWN_M)
     divided = shapely.union_all(repaired(approximation.project(areas)))
     parts = tidied(shapely.union_all([approximation.project(footprint), *beyond]) - divided)
     rest = approximation.unproject(shapely.MultiPolygon(list(parts)))
-    table = quantities(found, np.append(areas, rest), approximation.projection)
+    table = section_quantities(
+        {name: layers[name] for name in AMOUNT_FIELDS}, np.append(areas, rest), approximation
+    )
     if table.iloc[-1].max() > _NEGLIGIBLE_M:
         outside = gpd.GeoDataFrame(
             {"section_id": [OUTSIDE], "is_pavement": False}, geometry=[rest], crs=sections.crs
@@ -74,14 +77,17 @@ def _tallied(
 
 
 def _rated(
-    sections: gpd.GeoDataFrame, footprint: shapely.Geometry, projection: LocalProjection, is_scored: bool
+    sections: gpd.GeoDataFrame,
+    footprint: shapely.Geometry,
+    projection: LocalProjection,
+    scored_by: str | None,
 ) -> gpd.GeoDataFrame:
     areas = sections.geometry.to_numpy()
     area, observed = projection.areas_m2(areas), projection.areas_m2(shapely.intersection(areas, footprint))
     pavement = np.where(sections["is_pavement"] & is_seen_enough(observed, area), observed, np.nan)
     scores = [
-        round(pci_upper_bound(amounts, seen), 1) if is_scored and seen > 0 else np.nan
-        for amounts, seen in zip(sections.to_dict("records"), pavement, strict=True)
+        round(pci(amounts, seen, scored_by), 1) if scored_by and seen > 0 else np.nan
+        for amounts, seen in zip(sections[quantity_fields()].to_dict("records"), pavement, strict=True)
     ]
     return sections.assign(
         area_m2=area,

@@ -13,7 +13,7 @@ from crackgis.condition.direction import directions, runs_of
 from crackgis.condition.patterns import find_patterns
 from crackgis.condition.turns import portions_of
 from crackgis.geometry import AffineApproximation, Lines, Points, contains
-from crackgis.store.survey_schema import SEVERITIES
+from crackgis.standards.catalogue import SEVERITIES, TOO_SHORT
 from crackgis.zones.axis import Axis
 from crackgis.zones.layout import Layout
 from crackgis.zones.roads import reach_m
@@ -43,7 +43,7 @@ def classified(
         measures["width_mean_mm"], measures["width_error_mm"], measures["width_resolved"] > 0
     )
     severity = np.where(pattern < 0, by_width, np.append(patterns["severity"].to_numpy(np.intp), 0)[pattern])
-    distress = np.append(patterns["distress"].to_numpy(object), "short")[pattern]
+    distress = np.append(patterns["distress"].to_numpy(object), TOO_SHORT)[pattern]
     is_linear = (pattern < 0) & (crack_m >= standard.shortest_m)
     portions = pd.DataFrame(columns=["line", "start_m", "stop_m", "distress"])
     if is_linear.any():

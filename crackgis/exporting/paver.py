@@ -12,14 +12,12 @@ import pandas as pd
 from crackgis.errors import CrackgisError
 from crackgis.exporting.quantities import inspections
 from crackgis.exporting.tables import Tables, for_xml
-from crackgis.standards.thresholds import D5340, D6433
+from crackgis.standards.catalogue import DISTRESSES, Quantity, quantities
+from crackgis.standards.thresholds import D6433
 from crackgis.store import Survey
 from crackgis.store.run import is_coarse
-from crackgis.store.survey_schema import QUANTITIES
 from crackgis.store.units import Units
 
-_ROAD_CODES = {"alligator": 1, "block": 3, "longitudinal": 10, "transverse": 10, "linear": 10}
-_AIRFIELD_CODES = {"alligator": 41, "block": 43, "longitudinal": 48, "transverse": 48, "linear": 48}
 _SEVERITIES = {"low": "L", "medium": "M", "high": "H", "unknown": "L"}
 _PID_PARTS = 3
 
@@ -30,7 +28,10 @@ def write_paver(path: Path, tables: Tables) -> None:
     standard = (
         result.summary().standard if isinstance(result, Survey) else result.surveys["standard"].iloc[-1]
     )
-    codes = _AIRFIELD_CODES if standard == D5340.name else _ROAD_CODES
+    is_pavers = any(standard in distress.paver_codes for distress in DISTRESSES.values())
+    scored_as = standard if is_pavers else D6433.name
+    found = [quantity for quantity in quantities() if samples[quantity.field].any()]
+    coded = [(quantity, code) for quantity in found if (code := quantity.distress.paver_codes.get(scored_as))]
 
     root = Element("pavementData")
     for date, of_date in samples.groupby("date"):
@@ -42,13 +43,15 @@ def write_paver(path: Path, tables: Tables) -> None:
             level="SAMPLE",
         )
         for sample in of_date.to_dict("records"):
-            inspection.append(_element(sample, _pid(sample, tables.pid), codes, units))
+            inspection.append(_element(sample, _pid(sample, tables.pid), coded, units))
     indent(root)
     ElementTree(root).write(path, "utf-8", xml_declaration=True)
 
-    if standard not in (D6433.name, D5340.name):
+    if not is_pavers:
         tables.notes.append(f"The severities are those of {standard}, and PAVER will score them as ASTM's.")
-    if samples[[quantity.field for quantity in QUANTITIES if quantity.severity == "unknown"]].any(axis=None):
+    if uncoded := sorted({row.label for _, row, _ in found if scored_as not in row.paver_codes}):
+        tables.notes.append(f"Left out, for want of a PAVER code: {', '.join(uncoded)}.")
+    if any(quantity.severity == "unknown" for quantity, _ in coded):
         tables.notes.append("PAVER has no unknown severity, so those quantities are entered as low.")
     if not tables.pid and not all(map(_is_pid, samples["section_id"])):
         example = root[0][0].get("PID")
@@ -77,11 +80,11 @@ def _samples(tables: Tables) -> pd.DataFrame:
     return samples
 
 
-def _element(sample: dict[str, Any], pid: str, codes: dict[str, int], units: Units) -> Element:
+def _element(sample: dict[str, Any], pid: str, coded: list[tuple[Quantity, int]], units: Units) -> Element:
     totals: dict[tuple[int, str], float] = defaultdict(float)
-    for field, distress, severity, unit in QUANTITIES:
+    for (field, distress, severity), code in coded:
         if sample[field] > 0:
-            totals[codes[distress], _SEVERITIES[severity]] += sample[field] * units[unit].per_metric
+            totals[code, _SEVERITIES[severity]] += sample[field] * units[distress.unit].per_metric
     element = Element(
         "inspectedElement",
         inspectedElementID="1" if _is_pid(sample["section_id"]) else sample["section_id"],

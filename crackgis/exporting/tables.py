@@ -11,7 +11,7 @@ import pyogrio
 import pyproj
 
 from crackgis.errors import CrackgisError
-from crackgis.exporting.quantities import quantities
+from crackgis.exporting.quantities import quantity_list
 from crackgis.progress import Progress
 from crackgis.store import Survey
 from crackgis.store.trend import Trend
@@ -116,7 +116,7 @@ def for_xml(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _read(result: Survey | Trend, name: str, units: Units) -> pd.DataFrame:
     if name == "quantities":
-        return quantities(result, units)
+        return quantity_list(result, units)
     frame = result.read(name, use_arrow=True, arrow_to_pandas_kwargs={"types_mapper": _nullable})
     if isinstance(result, Survey) and name == "survey":
         # The settings hold the paths of the user's own files.

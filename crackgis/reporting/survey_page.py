@@ -15,9 +15,10 @@ from crackgis.reporting.atlas import Shading, Site, atlas, equal_classes
 from crackgis.reporting.crops import SHORTEST_M, Crop, photograph, widest
 from crackgis.reporting.imagery import Imagery
 from crackgis.reporting.plates import Areas, Label, Lines
-from crackgis.standards.thresholds import D5340, D6433, LTPP
+from crackgis.standards.catalogue import DISTRESSES, UNDIRECTED, distresses_in, standard_title
 from crackgis.store import Survey
-from crackgis.store.survey_schema import DISTRESS_UNITS, OUTSIDE, QUANTITIES, SEVERITIES
+from crackgis.store.quantities import distress_totals
+from crackgis.store.survey_schema import OUTSIDE
 from crackgis.store.units import Units
 
 WORST_SECTIONS = 12
@@ -25,8 +26,6 @@ WORST_SECTIONS = 12
 # Darker than the QGIS styles, which lie on asphalt and not on paper.
 _SEVERITY_COLOURS = {"low": "#b98700", "medium": "#e4510e", "high": "#8f0b2e", "unknown": "#2f74b5"}
 _SEVERITY_POINTS = {"unknown": 0.6, "low": 0.6, "medium": 0.9, "high": 1.3}
-_PATTERN_COLOURS = {"alligator": "#7a3ea1", "block": "#0f8a7e"}
-_STANDARD_NAMES = {D6433.name: "ASTM D6433", LTPP.name: "FHWA LTPP", D5340.name: "ASTM D5340"}
 _PCI_CLASSES = {"Over 85": 85, "70 to 85": 70, "55 to 70": 55, "40 to 55": 40, "40 or less": -1}
 _MOST_PROFILES, _FEWEST_IN_PROFILE = 4, 5
 
@@ -43,13 +42,24 @@ def survey_page(survey: Survey, units: Units, imagery: Imagery | None) -> dict[s
     resolved = branches[branches["width_resolved"].astype(bool) & (branches["length_m"] > 0)]
     directed = branches.dropna(subset="azimuth_deg")
     summary = survey.summary()
+    totals = {name: sum(map(summary.quantities.get, row.fields.values())) for name, row in DISTRESSES.items()}
+    mapped = distresses_in("patterns")
     return {
         "run": survey.run,
         "summary": summary,
         "standard": survey.run.settings["standard"],
-        "standard_name": _STANDARD_NAMES.get(summary.standard, summary.standard),
+        "standard_name": standard_title(summary.standard),
         "crs_name": survey.footprint.crs.name,
-        "quantities": _quantities(summary.quantities),
+        "totals": totals,
+        "distresses": [
+            row
+            for row in DISTRESSES.values()
+            if totals[row.name] or (row.layer != "defects" and row.name != UNDIRECTED)
+        ],
+        "patterns": distresses_in("patterns"),
+        "pattern_m2": sum(totals[row.name] for row in distresses_in("patterns")),
+        "undirected": UNDIRECTED,
+        "mapped": mapped,
         "outside_m": survey.sections["length_m"].sum() - named["length_m"].sum(),
         "overlap_m": survey.sections["length_m"].sum() - summary.length_m,
         "has_pavement": sections["crack_density_m_m2"].notna().any(),
@@ -59,7 +69,6 @@ def survey_page(survey: Survey, units: Units, imagery: Imagery | None) -> dict[s
         "profiles": _profiles(named, units),
         "atlas": atlas(site, units, imagery, pins),
         "severity_colours": _SEVERITY_COLOURS,
-        "pattern_colours": _PATTERN_COLOURS,
         "width_chart": charts.widths(resolved, "width_mean_mm", "severity", _SEVERITY_COLOURS, units),
         "direction_chart": charts.directions(directed["azimuth_deg"], directed["length_m"]),
         "crops": [_described(survey, crop, sections) for crop in crops],
@@ -70,28 +79,13 @@ def survey_page(survey: Survey, units: Units, imagery: Imagery | None) -> dict[s
     }
 
 
-def _quantities(amounts: dict[str, float]) -> pd.DataFrame:
-    """Distress by severity, with each distress's unit and total."""
-    table = pd.DataFrame(0.0, list(DISTRESS_UNITS), list(SEVERITIES))
-    for quantity in QUANTITIES:
-        table.loc[quantity.distress, quantity.severity] = amounts[quantity.field]
-    return table.assign(total=table.sum(axis=1), unit=pd.Series(DISTRESS_UNITS))
-
-
 def _worst(sections: pd.DataFrame) -> list[dict[str, Any]]:
     order = {"pci_upper_bound": True, "crack_density_m_m2": False, "length_m": False}
     worst = sections.sort_values(list(order), ascending=list(order.values())).head(WORST_SECTIONS)
 
-    def total(*distresses: str) -> pd.Series:
-        return worst[[quantity.field for quantity in QUANTITIES if quantity.distress in distresses]].sum(
-            axis=1
-        )
-
-    return worst.assign(
-        alligator_m2=total("alligator"),
-        block_m2=total("block"),
-        single_m=total("longitudinal", "transverse", "linear"),
-    ).to_dict("records")
+    totals = {name: distress_totals(worst, [name]) for name in DISTRESSES}
+    single = distress_totals(worst, [row.name for row in distresses_in("branches")])
+    return worst.assign(**totals, single_m=single).to_dict("records")
 
 
 def _profiles(sections: pd.DataFrame, units: Units) -> dict[str, str | None]:
@@ -115,7 +109,9 @@ def _site(
             colour,
             0.5,
         )
-        for distress, colour in _PATTERN_COLOURS.items()
+        for distress, colour in (
+            (row.name, row.print_colour or row.colour) for row in distresses_in("patterns")
+        )
     ]
     marks += [
         Lines(lines[branches["severity"] == severity], _SEVERITY_COLOURS[severity], points)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from crackgis.errors import CrackgisError
 from crackgis.files import StrPath
+from crackgis.standards.catalogue import PUBLISHED
 from crackgis.vectors.text import decoded
 
 _LARGEST_BLOCK_M = 5.0
@@ -34,25 +35,23 @@ class Standard:
 
     @property
     def has_score(self) -> bool:
-        return self == D6433
+        return self == STANDARDS.get(self.name) and PUBLISHED[self.name].curves is not None
 
     def severities(self, width_mm: ArrayLike, error_mm: ArrayLike, resolved: ArrayLike) -> NDArray[np.intp]:
-        """Indices into `schema.SEVERITIES`. An unresolved width has a severity only if all its range has."""
+        """Indices into `SEVERITIES`. An unresolved width has a severity only if all its range has."""
         width = np.asarray(width_mm, float)
-        doubt = np.where(resolved, 0, error_mm)
+        error = np.where(resolved, 0, error_mm)
         thresholds = [self.medium_mm, self.high_mm or np.inf]
         least, most = (
-            np.digitize(width + sign * doubt, thresholds, right=self.threshold_is_lower) for sign in (-1, 1)
+            np.digitize(width + sign * error, thresholds, right=self.threshold_is_lower) for sign in (-1, 1)
         )
-        return np.where((least == most) & ~np.isnan(width + doubt), least, UNKNOWN)
+        return np.where((least == most) & ~np.isnan(width + error), least, UNKNOWN)
 
 
 LOW, MEDIUM, HIGH, UNKNOWN = range(4)
 
-D6433 = Standard("astm-d6433", medium_mm=10, high_mm=75)
-LTPP = Standard("ltpp", 6, 19, True, shortest_m=0.3, alligator_piece_m=0.3, block_piece_m=math.sqrt(10))
-D5340 = Standard("astm-d5340", 6, None, True)
-STANDARDS = {standard.name: standard for standard in (D6433, LTPP, D5340)}
+STANDARDS = {name: Standard(name, **published.thresholds) for name, published in PUBLISHED.items()}
+D6433 = STANDARDS["astm-d6433"]
 
 
 def load_standard(standard: StrPath) -> Standard:

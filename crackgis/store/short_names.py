@@ -4,17 +4,14 @@ import itertools
 import re
 from collections.abc import Iterable
 
+from crackgis.standards.catalogue import DISTRESSES
+
 _LONGEST = 10
 
 # Applied in order, to a name that is too long.
 _ABBREVIATIONS = {
-    # A section's quantities: alligator_low_m2 is al_l_m2.
-    "alligator_": "al_",
-    "block_": "bl_",
-    "longitudinal_": "lo_",
-    "transverse_": "tr_",
-    "linear_": "li_",
     "_(l)ow_|_(m)edium_|_(h)igh_|_(u)nknown_": r"_\1\2\3\4_",
+    "(?<=_[lmhu])_count": "_n",
     # Units.
     "_per_year": "_yr",
     "ft2": "sf",
@@ -61,6 +58,11 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
 
 def abbreviated(name: str) -> str:
     if len(name) > _LONGEST:
+        # A section's quantities: alligator_low_m2 is al_l_m2.
+        for distress in DISTRESSES.values():
+            name = re.sub(
+                f"(?<![a-z]){distress.name}_", f"{distress.abbreviation or distress.name[:2]}_", name
+            )
         for long, short in _ABBREVIATIONS.items():
             name = re.sub(long, short, name)
     return name

@@ -1,30 +1,14 @@
 """The layers of a survey's GeoPackage."""
 
-from typing import NamedTuple
-
+from crackgis.standards.catalogue import distresses_in, quantity_fields
 from crackgis.store import styles
 from crackgis.store.geopackage import BOOLEAN, INTEGER, REAL, TEXT, Layer
+from crackgis.store.quantities import CatalogueFields
 
 FORMAT_VERSION = 1
 
-SEVERITIES = ("low", "medium", "high", "unknown")
-DISTRESS_UNITS = {"alligator": "m2", "block": "m2", "longitudinal": "m", "transverse": "m", "linear": "m"}
 OUTSIDE = "(outside)"
 """The id of the section that holds whatever cracks lie in no other."""
-
-
-class Quantity(NamedTuple):
-    field: str
-    distress: str
-    severity: str
-    unit: str
-
-
-QUANTITIES = tuple(
-    Quantity(f"{distress}_{severity}_{unit}", distress, severity, unit)
-    for distress, unit in DISTRESS_UNITS.items()
-    for severity in SEVERITIES
-)
 
 CRACKS = Layer(
     "cracks",
@@ -118,7 +102,7 @@ PORTIONS = Layer(
     "LineString",
     {"branch_id": INTEGER, "distress": TEXT, "severity": TEXT, "length_m": REAL},
     styles.categories(
-        "distress", {"longitudinal": styles.line("#22c55e", 0.5), "transverse": styles.line("#a855f7", 0.5)}
+        "distress", {row.name: styles.line(row.colour, 0.5) for row in distresses_in("branches")}
     ),
     is_optional=True,
 )
@@ -129,7 +113,7 @@ PATTERNS = Layer(
     {"pattern_id": INTEGER, "distress": TEXT, "severity": TEXT, "area_m2": REAL, "piece_size_m": REAL},
     styles.categories(
         "distress",
-        {"alligator": styles.fill("#33ef4444", "#ef4444"), "block": styles.fill("#333b82f6", "#3b82f6")},
+        {row.name: styles.fill(f"#33{row.colour[1:]}", row.colour) for row in distresses_in("patterns")},
     ),
 )
 
@@ -145,19 +129,21 @@ DEFECTS = Layer(
 SECTIONS = Layer(
     "sections",
     "MultiPolygon",
-    {
-        "section_id": TEXT,
-        "route": TEXT,
-        "from_m": REAL,
-        "to_m": REAL,
-        "is_pavement": BOOLEAN,
-        "area_m2": REAL,
-        "observed_m2": REAL,
-        "length_m": REAL,
-        "crack_density_m_m2": REAL,
-        "pci_upper_bound": REAL,
-        **{quantity.field: REAL for quantity in QUANTITIES},
-    },
+    CatalogueFields(
+        lambda: {
+            "section_id": TEXT,
+            "route": TEXT,
+            "from_m": REAL,
+            "to_m": REAL,
+            "is_pavement": BOOLEAN,
+            "area_m2": REAL,
+            "observed_m2": REAL,
+            "length_m": REAL,
+            "crack_density_m_m2": REAL,
+            "pci_upper_bound": REAL,
+            **dict.fromkeys(quantity_fields(), REAL),
+        }
+    ),
     styles.single(styles.fill("#00000000", "#ffffff")),
 )
 

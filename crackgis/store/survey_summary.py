@@ -5,11 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from crackgis.errors import Message
+from crackgis.standards.catalogue import DISTRESSES, SEVERITIES, TOO_SHORT, UNDIRECTED, Distress
 from crackgis.store.geopackage import connect
 from crackgis.store.pending import is_pending
+from crackgis.store.quantities import AMOUNT_FIELDS, total_quantities
 from crackgis.store.run import Run
-from crackgis.store.survey_schema import DISTRESS_UNITS, OUTSIDE, QUANTITIES
+from crackgis.store.survey_schema import OUTSIDE
+from crackgis.store.units import Units
 from crackgis.summaries import Result, TextTable
 
 _TOTALS = """
@@ -24,15 +29,6 @@ _TOTALS = """
         sum(length_m * width_mean_mm * width_resolved) / sum(length_m * width_resolved) AS width_mean_mm,
         max(CASE WHEN width_resolved THEN width_max_mm END) AS width_max_mm
     FROM branches
-"""
-
-_QUANTITIES = """
-    SELECT distress, severity, total(length_m) FROM (
-        SELECT distress, severity, length_m FROM branches
-        WHERE branch_id NOT IN (SELECT branch_id FROM {portions})
-        UNION ALL SELECT distress, severity, length_m FROM {portions}
-    ) WHERE distress NOT IN ('alligator', 'block') GROUP BY 1, 2
-    UNION ALL SELECT distress, severity, total(area_m2) FROM patterns GROUP BY 1, 2
 """
 
 _SECTIONS = """
@@ -72,7 +68,7 @@ class Summary(Result):
     open_review_count: int
     standard: str
     quantities: dict[str, float]
-    """By the fields of `schema.QUANTITIES`."""
+    """By quantity field, such as `alligator_low_m2`."""
     section_count: int
     crack_density_m_m2: float | None
     """This and the score are means by area, over the sections that have one."""
@@ -87,8 +83,8 @@ class Summary(Result):
             "Cracks": f"{self.length_m:,.1f} m in {self.crack_count:,} crack" + "s" * (self.crack_count != 1),
             "Width": self._width_text(),
             **{
-                distress.capitalize(): text
-                for distress in DISTRESS_UNITS
+                distress.label: text
+                for distress in DISTRESSES.values()
                 if (text := self._distress_text(distress))
             },
             "Sections": self._sections_text(),
@@ -96,12 +92,12 @@ class Summary(Result):
         }
         return [TextTable(self.path, rows, self.notes)]
 
-    def _distress_text(self, distress: str) -> str:
-        unit = DISTRESS_UNITS[distress].replace("2", "²")
+    def _distress_text(self, distress: Distress) -> str:
+        unit = Units("metric")[distress.unit]
         return ", ".join(
-            f"{amount:,.1f} {unit} {quantity.severity}"
-            for quantity in QUANTITIES
-            if quantity.distress == distress and (amount := self.quantities[quantity.field])
+            f"{self.quantities[field]:,.{unit.decimals}f} {unit.symbol} {severity}"
+            for severity, field in distress.fields.items()
+            if self.quantities[field]
         )
 
     def _sections_text(self) -> str:
@@ -147,13 +143,9 @@ def summarise(path: Path, run: Run) -> Summary:
 
 def _condition(database: sqlite3.Connection, length_m: float) -> tuple[dict[str, Any], list[str]]:
     """The fields of a summary that come from distress and sections, and what a reader should know of them."""
-    has_portions = database.execute("SELECT 1 FROM sqlite_master WHERE name = 'portions'").fetchone()
-    query = _QUANTITIES.format(portions="portions" if has_portions else "(SELECT * FROM branches LIMIT 0)")
-    amounts = {(distress, severity): amount for distress, severity, amount in database.execute(query)}
-    quantities = {q.field: amounts.get((q.distress, q.severity), 0.0) for q in QUANTITIES}
+    quantities, notes = _quantities(database)
     sections = dict(database.execute(_SECTIONS, {"outside": OUTSIDE}).fetchone())
-    notes: list[str] = []
-    if any(distress == "linear" for distress, _ in amounts):
+    if any(quantities[field] for field in DISTRESSES[UNDIRECTED].fields.values()):
         cause = "Linear cracks have no road axis to be longitudinal or transverse to."
         notes.append(Message(cause, "Pass --roads.", code="missing", option="roads"))
     if not sections.pop("paved"):
@@ -168,3 +160,23 @@ def _condition(database: sqlite3.Connection, length_m: float) -> tuple[dict[str,
             f"Some sections overlap, so their totals count {twice_m:,.1f} m of crack more than once."
         )
     return {"quantities": quantities, **sections}, notes
+
+
+def _quantities(database: sqlite3.Connection) -> tuple[dict[str, float], list[str]]:
+    """A survey that is being edited may hold any text, which must not keep it from being summarised."""
+    layers, notes = {}, []
+    for name, amount in AMOUNT_FIELDS.items():
+        stored = {column["name"].lower() for column in database.execute(f"PRAGMA table_info({name})")}
+        columns = stored & {"branch_id", "distress", "severity", "status", amount}
+        if not columns:
+            continue
+        rows = pd.read_sql(
+            f"SELECT {', '.join(f'{column} AS {column}' for column in columns)} FROM {name}", database
+        )
+        is_known = rows["distress"].isin([*DISTRESSES, TOO_SHORT]) & rows["severity"].fillna("unknown").isin(
+            SEVERITIES
+        )
+        layers[name] = rows[is_known]
+        if count := (~is_known & rows["distress"].notna()).sum():
+            notes.append(f"Rows of {name} left out, as their distress or severity is not known: {count:,}.")
+    return total_quantities(layers).iloc[0].to_dict(), notes

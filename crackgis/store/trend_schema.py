@@ -1,8 +1,9 @@
 """The layers of a trend's GeoPackage. Geometry is in the first survey's frame and CRS."""
 
+from crackgis.standards.catalogue import quantity_fields
 from crackgis.store import styles
 from crackgis.store.geopackage import BOOLEAN, INTEGER, REAL, TEXT, Layer
-from crackgis.store.survey_schema import QUANTITIES
+from crackgis.store.quantities import CatalogueFields
 
 FORMAT_VERSION = 1
 
@@ -90,21 +91,23 @@ INTERVALS = Layer(
 SECTIONS = Layer(
     "sections",
     "MultiPolygon",
-    {
-        "section_id": TEXT,
-        "is_pavement": BOOLEAN,
-        "area_m2": REAL,
-        "from_date": TEXT,
-        "to_date": TEXT,
-        "compared_m2": REAL,
-        **{f"{status}_m": REAL for status in CHANGED},
-        "growth_m_per_year": REAL,
-        **{
-            name: REAL
-            for field in ("length_m", *(quantity.field for quantity in QUANTITIES))
-            for name in (f"from_{field}", f"to_{field}", f"{field}_per_year")
-        },
-    },
+    CatalogueFields(
+        lambda: {
+            "section_id": TEXT,
+            "is_pavement": BOOLEAN,
+            "area_m2": REAL,
+            "from_date": TEXT,
+            "to_date": TEXT,
+            "compared_m2": REAL,
+            **{f"{status}_m": REAL for status in CHANGED},
+            "growth_m_per_year": REAL,
+            **{
+                name: REAL
+                for field in ("length_m", *quantity_fields())
+                for name in (f"from_{field}", f"to_{field}", f"{field}_per_year")
+            },
+        }
+    ),
     styles.single(styles.fill("#00000000", "#ffffff")),
 )
 

@@ -28,12 +28,14 @@ _SYSTEMS = {
         "m2": Unit("m2", "m²", 1),
         "mm": Unit("mm", "mm", 1),
         "m_m2": Unit("m_m2", "m/m²", 2),
+        "count": Unit("count", "no.", 0),
     },
     "us": {
         "m": Unit("ft", "ft", 1, 1 / _FOOT_M),
         "m2": Unit("ft2", "ft²", 0, 1 / _FOOT_M**2),
         "mm": Unit("in", "in", 2, 1 / 25.4),
         "m_m2": Unit("ft_ft2", "ft/ft²", 3, _FOOT_M),
+        "count": Unit("count", "no.", 0),
     },
 }
 

@@ -6,7 +6,7 @@ from pytest import approx
 from shapely.affinity import rotate
 
 import crackgis
-from crackgis.store.survey_schema import QUANTITIES
+from crackgis.standards.catalogue import quantity_fields
 from tests.condition.drawing import amounts, crazing, lattice, line, surveyed, write_features
 
 
@@ -17,7 +17,7 @@ def assert_amounts(survey, **expected):
         field: approx(amount, rel=0.15 if field.endswith("m2") else 0.02)
         for field, amount in expected.items()
     }
-    fields = [quantity.field for quantity in QUANTITIES]
+    fields = quantity_fields()
     assert survey.sections[fields].sum().to_dict() == approx(survey.summary().quantities, abs=0.002)
     assert survey.sections["length_m"].sum() == approx(survey.branches["length_m"].sum(), abs=0.002)
 

@@ -9,9 +9,8 @@ from rasterio.features import rasterize
 from rasterio.warp import calculate_default_transform
 
 import crackgis
-from crackgis.condition.classifying import Classified
-from crackgis.condition.quantities import quantities
-from crackgis.geometry import LocalProjection
+from crackgis.condition.quantities import section_quantities
+from crackgis.geometry import AffineApproximation, LocalProjection
 from crackgis.store.survey_schema import OUTSIDE
 from crackgis.zones.layout import Layout
 from tests.condition.drawing import lattice, line, placed, surveyed, write_features, write_mask
@@ -159,10 +158,10 @@ def test_lines_on_shared_edges_count_once(paths):
     )
     patterns = gpd.GeoDataFrame(columns=["distress", "severity", "area_m2", "geometry"], crs=CRS)
     squares = [shapely.box(x, y, x + 4, y + 4) for x in (-1, 3, 7) for y in (-1, 3, 7)]
-    table = quantities(
-        Classified(branches, branches.iloc[:0], patterns),
+    table = section_quantities(
+        {"branches": branches, "patterns": patterns},
         placed(np.array(squares)),
-        LocalProjection(CRS, ORIGIN),
+        AffineApproximation(LocalProjection(CRS, ORIGIN)),
     )
     assert table["linear_low_m"].sum() == approx(branches["length_m"].sum(), abs=1e-6)
 

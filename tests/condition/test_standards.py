@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from crackgis import CrackgisError
-from crackgis.condition.pci import deduct, index_from_deducts, pci_upper_bound
+from crackgis.condition.pci import deduct, pci, pci_from_deducts
+from crackgis.standards.catalogue import SEVERITIES, quantity_fields
 from crackgis.standards.thresholds import load_standard
-from crackgis.store.survey_schema import QUANTITIES, SEVERITIES
 from tests.condition.drawing import amounts, line, surveyed
 
-NONE = dict.fromkeys((quantity.field for quantity in QUANTITIES), 0.0)
+NONE = dict.fromkeys(quantity_fields(), 0.0)
 
 
 @pytest.mark.parametrize(
@@ -73,30 +73,30 @@ def test_bad_thresholds_are_explained(tmp_path, text, cause):
 
 def test_the_worked_example():
     """A sample unit of 2,500 square feet. The last six deducts are of distresses that are not detected."""
-    low, high = deduct("alligator", "low", 13 / 25), deduct("alligator", "high", 14 / 25)
+    low, high = deduct("alligator_cracking", "low", 13 / 25), deduct("alligator_cracking", "high", 14 / 25)
     assert (low, high) == approx((7.9, 23.4), abs=2)
-    assert index_from_deducts([low, high, 7.5, 25.1, 17.9, 11.2, 6.9, 5.3]) == approx(49, abs=2)
-    assert [index_from_deducts(deducts) for deducts in ([8], [], [0, 0])] == [92, 100, 100]
+    assert pci_from_deducts([low, high, 7.5, 25.1, 17.9, 11.2, 6.9, 5.3]) == approx(49, abs=2)
+    assert [pci_from_deducts(deducts) for deducts in ([8], [], [0, 0])] == [92, 100, 100]
 
 
 def test_linear_density_is_in_feet_and_unknown_counts_as_low():
     ten_percent = 100 * 0.1 / 0.3048
-    assert pci_upper_bound(NONE | {"transverse_medium_m": ten_percent}, 100) == approx(100 - 30.4)
+    assert pci(NONE | {"transverse_medium_m": ten_percent}, 100) == approx(100 - 30.4)
     mixed = {"linear_unknown_m": ten_percent / 2, "longitudinal_low_m": ten_percent / 2}
-    assert pci_upper_bound(NONE | mixed, 100) == approx(100 - 16.7)
+    assert pci(NONE | mixed, 100) == approx(100 - 16.7)
 
 
 @given(st.lists(st.floats(0, 95), max_size=12))
 def test_a_score_is_never_better_than_its_worst_deduct_allows(deducts):
-    assert 0 <= index_from_deducts(deducts) <= 100 - max(deducts, default=0) + 1e-9
+    assert 0 <= pci_from_deducts(deducts) <= 100 - max(deducts, default=0) + 1e-9
 
 
 def test_the_curves_are_the_published_points(shared):
-    names = {"alligator": "alligator", "block": "block", "longitudinal": "linear"}
     points = pd.read_csv(shared / "standards" / "d6433_asphalt_deducts.csv")
-    points["curve"] = points["distress"].str.split("_").str[0].map(names)
-    for point in points.dropna().itertuples():
-        assert deduct(point.curve, point.severity, point.density_percent) == approx(point.deduct)
+    assert points["distress"].nunique() == 20
+    for curve, severity, density, value in points.itertuples(index=False):
+        level = "all" if curve == "polished_aggregate" else severity
+        assert deduct(curve, level, density) == approx(min(value, 100))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 import crackgis
-from crackgis.store.survey_schema import SEVERITIES
+from crackgis.standards.catalogue import SEVERITIES
 from tests.reporting.results import NAMES, draw_survey, total, write_sections
 
 
