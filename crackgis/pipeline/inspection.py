@@ -15,6 +15,7 @@ from crackgis.pipeline.blocks import ImageJob
 from crackgis.pipeline.dates import flight_date
 from crackgis.pipeline.workers import default_workers, on_threads
 from crackgis.raster import open_imagery
+from crackgis.raster.address import local_path
 from crackgis.store.run import finest_crack_mm, is_coarse
 from crackgis.summaries import Result, TextTable
 
@@ -59,7 +60,7 @@ def inspect_raster(
     path: StrPath, model: StrPath, device: str, bidx: Sequence[int] | None, crs: str | None, gsd: float | None
 ) -> RasterInfo:
     loaded = load_model(model)
-    with open_imagery([path], bidx=bidx or None, crs=crs, gsd_mm=gsd) as mosaic:
+    with open_imagery(local_path(path), bidx=bidx or None, crs=crs, gsd_mm=gsd) as mosaic:
         job = ImageJob(mosaic, mosaic.grid(loaded.spec.gsd_range_mm), loaded, device, keep_maps=False)
         with closing(job):
             return RasterInfo(

@@ -26,6 +26,7 @@ from crackgis.pipeline.maps import remove_sidecars, write_maps
 from crackgis.pipeline.workers import default_workers, on_cluster, on_threads
 from crackgis.progress import Progress, silent
 from crackgis.raster import open_imagery, open_mask
+from crackgis.raster.address import local_path
 from crackgis.store import Run, Survey, write_survey
 from crackgis.store.locations import located
 from crackgis.store.run import as_date
@@ -99,7 +100,7 @@ def vectorize(
 
 
 def _paths(rasters: StrPath | Sequence[StrPath]) -> list[StrPath]:
-    return [rasters] if isinstance(rasters, str | os.PathLike) else list(rasters)
+    return [local_path(name) for name in ([rasters] if isinstance(rasters, str | os.PathLike) else rasters)]
 
 
 def _placement(options: SurveyOptions) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from rasterio.features import rasterize
 from crackgis.errors import CrackgisError
 from crackgis.files import StrPath
 from crackgis.geometry import transformed
-from crackgis.raster.files import quietly
+from crackgis.raster.datasets import quietly
 from crackgis.raster.grid import Box, Grid
 from crackgis.vectors.features import read_features
 from crackgis.vectors.shapes import repaired

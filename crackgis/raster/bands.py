@@ -57,15 +57,17 @@ class ImageBands(Bands):
         """RGB, and which of the `valid` pixels the values themselves leave in (None: all)."""
         if self.source.palette is not None:
             colours = self.source.palette[values[..., 0]]
-            return colours[..., :3].copy(), both(valid, None if self.nodata_colour else colours[..., 3] > 0)
+            return colours[..., :3].copy(), valid_in_both(
+                valid, None if self.nodata_colour else colours[..., 3] > 0
+            )
         if self.source.nodata is not None and not self._nodata_is_a_colour:
-            valid = both(valid, self.declared_valid(values))
+            valid = valid_in_both(valid, self.declared_valid(values))
         elif values.dtype.kind == "f":
-            valid = both(valid, _finite(values))
+            valid = valid_in_both(valid, _finite(values))
         if values.dtype != np.uint8 or self.tone != Tone(0, 255) or self.source.is_ink:
             shares = self.tone.shares(values)
             # No light is so far out of range: it is a fill value that the file does not declare.
-            valid = both(valid, _in_any_band((shares > -1) & (shares < 3.5**self.tone.gamma)))
+            valid = valid_in_both(valid, _in_any_band((shares > -1) & (shares < 3.5**self.tone.gamma)))
             values = self._shown(shares)
         return (values if values.shape[2] == 3 else cv2.cvtColor(values, cv2.COLOR_GRAY2RGB)), valid
 
@@ -151,7 +153,7 @@ class MaskBands(Bands):
         return (probability, observed) if rule.has_gaps else (probability * observed, np.ones_like(observed))
 
 
-def both(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
+def valid_in_both(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
     """The pixels valid in two masks, where None means all."""
     valid = second if first is None else first if second is None else first & second
     return None if valid is None or valid.all() else valid

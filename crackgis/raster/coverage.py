@@ -1,56 +1,103 @@
 """Where a file may hold something, found without decoding it."""
 
-from dataclasses import replace
+import logging
+import math
+import struct
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
+import tifffile
 
-from crackgis.raster.bands import Bands, both
+from crackgis.raster.bands import Bands, valid_in_both
 from crackgis.raster.collar import is_white
-from crackgis.raster.files import open_dataset, reading, virtual_layout
+from crackgis.raster.datasets import DatasetPool, damaged
 from crackgis.raster.grid import Box
 from crackgis.raster.reader import read_values
 from crackgis.raster.source import Source
-from crackgis.raster.tiff import Tiff
+from crackgis.raster.vrt import vrt_xml
 
-_SMALLEST_BLANK_TILE = 128  # wider than any crack
+_SMALLEST_BLANK_BLOCK = 128  # wider than any crack
+
+# It remarks on harmless oddities in tags that GDAL has already read.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
+
+@dataclass(frozen=True, eq=False)
+class _BlockTable:
+    """Where a TIFF stores each block, by plane, row and column. One that was never written has size 0."""
+
+    path: Path
+    shape: tuple[int, int]
+    offsets: np.ndarray
+    sizes: np.ndarray
 
 
 def whole(source: Source) -> np.ndarray:
     return np.array([[0, 0, source.height, source.width]])
 
 
-def stored_boxes(source: Source, tiff: Tiff | None, blank: np.ndarray | np.bool_ = np.False_) -> np.ndarray:
-    """N x 4 boxes (top, left, bottom, right) of the file's pixels that are stored, and not `blank`."""
-    if tiff:
-        boxes = _runs((tiff.image.sizes.max(axis=0) > 0) & ~blank) * np.tile(tiff.image.shape, 2)
-    elif source.driver == "VRT":
-        boxes = _member_boxes(source)
+def stored_boxes(source: Source, imagery: Bands | None = None) -> np.ndarray:
+    """N x 4 boxes (top, left, bottom, right) of the pixels that are stored. Refuses a truncated TIFF.
+
+    For `imagery`, blocks that are all collar are left out: most of a diagonal road's rectangle.
+    """
+    if table := _block_table(source):
+        stored = table.sizes.max(axis=0) > 0
+        if imagery and min(table.shape) >= _SMALLEST_BLANK_BLOCK and source.palette is None:
+            stored &= ~_blank_blocks(table, imagery)
+        boxes = _runs(stored) * np.tile(table.shape, 2)
     else:
-        boxes = whole(source)
+        boxes = _member_boxes(source)
     boxes = boxes.clip(0, [source.height, source.width] * 2)
     return boxes[(boxes[:, 2:] > boxes[:, :2]).all(axis=1)]
 
 
-def pictured_boxes(bands: Bands, tiff: Tiff | None) -> np.ndarray:
-    """As `stored_boxes`, without the tiles that are all collar: most of a diagonal road's rectangle."""
-    source = bands.source
-    if not tiff or min(tiff.image.shape) < _SMALLEST_BLANK_TILE or source.palette is not None:
-        return stored_boxes(source, tiff)
-    repeated = tiff.repeated_tiles()
-    if not repeated.any():
-        return stored_boxes(source, tiff)
-    top, left = (np.array(np.unravel_index(repeated.argmax(), repeated.shape)) * tiff.image.shape).tolist()
-    box = Box(0, 0, *tiff.image.shape).moved(top, left).clipped(Box(0, 0, source.height, source.width))
-    with reading(source.path), open_dataset(source.path) as dataset:
-        # Without the mask, which is stored apart and may differ between tiles that are alike.
-        values, opaque = read_values(dataset, replace(bands, source=replace(source, has_mask=False)), box)
-    observed = both(opaque, bands.declared_valid(values))
+def _block_table(source: Source) -> _BlockTable | None:
+    """None for an address, another format, or a TIFF that only GDAL understands."""
+    if source.driver != "GTiff" or not isinstance(source.path, Path):
+        return None
+    try:
+        with tifffile.TiffFile(source.path) as file:
+            page = file.pages.first
+            rows, columns = page.tilelength or page.rowsperstrip, page.tilewidth or page.imagewidth
+            layout = (2, -1, math.ceil(source.height / rows), math.ceil(source.width / columns))
+            offsets, sizes = np.array([page.dataoffsets, page.databytecounts], np.int64).reshape(layout)
+            masks = [other for other in file.pages if other.aspage().is_mask] if source.has_mask else []
+            end = max(np.add(each.dataoffsets, each.databytecounts).max() for each in [page, *masks[:1]])
+    except (ValueError, IndexError, ZeroDivisionError, struct.error):
+        return None
+    if end > source.path.stat().st_size:
+        raise damaged(source.path)
+    return _BlockTable(source.path, (rows, columns), offsets, sizes)
+
+
+def _blank_blocks(table: _BlockTable, bands: Bands) -> np.ndarray:
+    """The copies of the commonest nearly empty block, if that block is collar."""
+    source, sizes = bands.source, table.sizes[0]
+    small = sizes[(sizes > 0) & (sizes < math.prod(table.shape) // 8)]
+    if len(table.sizes) > 1 or not small.size:
+        return np.zeros(sizes.shape, bool)
+    size = np.bincount(small).argmax()
+    alike, contents = sizes == size, set()
+    # No detail fits in so few bytes, so a sample is enough to tell whether they are all one colour.
+    with table.path.open("rb") as file:
+        for offset in table.offsets[0][alike][:: 1 + alike.sum() // 2000]:
+            file.seek(offset)
+            contents.add(file.read(size))
+    corner = np.multiply(np.unravel_index(alike.argmax(), alike.shape), table.shape).tolist()
+    box = Box(0, 0, *table.shape).moved(*corner).clipped(Box(0, 0, source.height, source.width))
+    with closing(DatasetPool()) as datasets:
+        # Without the mask, which is stored apart and may differ between blocks that are alike.
+        values, opaque = read_values(datasets, replace(bands, source=replace(source, has_mask=False)), box)
+    observed = valid_in_both(opaque, bands.declared_valid(values))
     is_blank = (
         (observed is not None and not observed.any())
         or not (values.any() or source.is_ink)
-        or (values.dtype == np.uint8 and is_white(values) and repeated[[0, 0, -1, -1], [0, -1, 0, -1]].any())
+        or (values.dtype == np.uint8 and is_white(values) and alike[[0, 0, -1, -1], [0, -1, 0, -1]].any())
     )
-    return stored_boxes(source, tiff, repeated & is_blank)
+    return alike & (is_blank and len(contents) == 1)
 
 
 def _runs(stored: np.ndarray) -> np.ndarray:
@@ -60,8 +107,9 @@ def _runs(stored: np.ndarray) -> np.ndarray:
 
 
 def _member_boxes(source: Source) -> np.ndarray:
-    layout = virtual_layout(source.path)
-    if layout is None or layout.get("subClass"):  # warped
+    """Where a VRT places its members. Any other file, and a warped VRT, may hold something anywhere."""
+    layout = vrt_xml(source.path) if source.driver == "VRT" and isinstance(source.path, Path) else None
+    if layout is None or layout.get("subClass"):
         return whole(source)
     members = layout.findall("VRTRasterBand/*[SourceFilename]")
     places = [place for member in members if (place := member.find("DstRect")) is not None]

@@ -13,7 +13,8 @@ from xml.etree import ElementTree
 from rasterio.enums import ColorInterp
 from rasterio.io import DatasetReader
 
-from crackgis.raster.files import colour_table
+from crackgis.raster.address import Address, Location
+from crackgis.raster.datasets import colour_table
 
 _GDAL_DOCUMENT = re.compile(rb"\s*(<\?xml[^>]*>)?\s*<(VRT|PAM)Dataset\b")
 _NO_BEARING_ON_PIXELS = ("Metadata", "Histograms", "SourceProperties")
@@ -24,23 +25,25 @@ def digest(*facts: object) -> str:
     return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
 
-def dataset_fingerprint(dataset: DatasetReader) -> str:
+def dataset_fingerprint(path: Location, dataset: DatasetReader) -> str:
     """Of where the dataset's pixels come from, and of all that it declares about their meaning."""
     palettes = [
         colour_table(dataset, band)
         for band, colour in enumerate(dataset.colorinterp, 1)
         if colour == ColorInterp.palette
     ]
+    if isinstance(path, Address):  # GDAL tells neither its size nor its time, so some pixels stand in
+        row, column = dataset.height // 2, dataset.width // 2
+        middle = dataset.read(1, window=((row, row + 16), (column, column + 256)))
+        stamps: object = (path.for_gdal, dataset.shape, middle.tobytes())
+    else:
+        stamps = [_stamp(Path(name)) for name in dataset.files if not _is_gdal_document(Path(name))]
     return digest(
-        [_stamp(Path(name)) for name in dataset.files if not _is_gdal_document(Path(name))],
+        stamps,
         [_recipe(xml) for xml in dataset.tags(ns="xml:VRT").values()],
         (dataset.transform[:6], dataset.nodatavals, dataset.mask_flag_enums, dataset.colorinterp, palettes),
-        (
-            dataset.scales,
-            dataset.offsets,
-            dataset.descriptions,
-            dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS"),
-        ),
+        (dataset.scales, dataset.offsets, dataset.descriptions),
+        dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS"),
     )
 
 

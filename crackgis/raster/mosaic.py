@@ -1,31 +1,31 @@
 """One or many files, read as a single raster."""
 
-import datetime
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import cv2
 import numpy as np
 import shapely
 from affine import Affine
 
+from crackgis.geometry import transformed
 from crackgis.raster import area
-from crackgis.raster.bands import ImageBands, MaskBands, both
-from crackgis.raster.chunks import ChunkCache
+from crackgis.raster.address import Location
+from crackgis.raster.bands import ImageBands, MaskBands, valid_in_both
 from crackgis.raster.collar import CLEAN, FRINGE
-from crackgis.raster.files import Handles
+from crackgis.raster.datasets import LEAST_CACHE_BYTES, MOST_CACHE_BYTES, DatasetPool
 from crackgis.raster.fill import fill
 from crackgis.raster.grid import LARGEST_READ, Box, Grid, Tile, mapped_boxes
 from crackgis.raster.placement import Placement
-from crackgis.raster.reader import FileReader
+from crackgis.raster.reader import FileReader, needs_strip_cache
 from crackgis.raster.resampling import Window, aligned, resized, warped
-from crackgis.raster.tiff import Tiff
+from crackgis.raster.strips import StripCache
 
-_SMALL_MOSAIC = 64_000_000  # pixels, all of which stay decoded
+_SMALL_MOSAIC = 64_000_000  # pixels, all of which stay in GDAL's cache
 _KEPT_ROWS = LARGEST_READ + 512
 _SEARCH_PX = 256
 
@@ -41,12 +41,10 @@ class TileImage:
     is_cut: bool = False  # by the area of interest, so that `pixels` shows pavement beyond `valid`
 
 
-@dataclass(frozen=True, eq=False)
-class Member:
+class Member(NamedTuple):
     """One file of a mosaic."""
 
     bands: ImageBands | MaskBands
-    tiff: Tiff | None
     to_file: Affine  # from the mosaic's pixels
 
     @property
@@ -71,42 +69,30 @@ class Mosaic:
         area_of_interest: shapely.Geometry | None,
         fingerprint: str,
     ) -> None:
-        self._members, self._placement, self._covered, self._area = (
-            members,
-            placement,
-            covered,
-            area_of_interest,
-        )
-        self.fingerprint = fingerprint
-        self.paths: list[Path] = [member.bands.source.path for member in members]
-        self.files: list[Path] = [file for member in members for file in member.bands.source.files]
-        self.projection, self.crs, self.transform = (
-            placement.projection,
-            placement.projection.crs,
-            placement.transform,
-        )
-        self.height, self.width = placement.shape
-        self.gsd_mm = math.sqrt(math.prod(placement.pixel_mm))
+        self._members, self._placement, self._covered = members, placement, covered
+        self._area, self.fingerprint = area_of_interest, fingerprint
+        sources = [member.bands.source for member in members]
+        self.paths: list[Location] = [source.path for source in sources]
+        self.files: list[Path] = [file for source in sources for file in source.files]
         # The dates that each file's tags give, the most trusted first.
-        self.dates: dict[Path, tuple[datetime.date, ...]] = {
-            path: dates for member in members for path, dates in member.bands.source.dates.items()
-        }
+        self.dates = {path: dates for source in sources for path, dates in source.dates.items()}
+        self.projection, self.crs = placement.projection, placement.projection.crs
+        self.transform, (self.height, self.width) = placement.transform, placement.shape
+        self.gsd_mm = math.sqrt(math.prod(placement.pixel_mm))
 
         self._is_imagery = isinstance(members[0].bands, ImageBands)
         self._is_small = self.height * self.width <= _SMALL_MOSAIC
         self._boxes = np.vstack([member.box for member in members])
         # Tiles are read a row at a time, so pixels from further back would only take up memory.
-        kept_pixels = _SMALL_MOSAIC if self._is_small else self.width * _KEPT_ROWS
-        self._handles, self._cache = Handles(), ChunkCache(4 * kept_pixels)
+        cached_pixels = _SMALL_MOSAIC if self._is_small else self.width * _KEPT_ROWS
+        pixel_bytes = max(0 if needs_strip_cache(source) else source.pixel_bytes for source in sources)
+        self._datasets = DatasetPool(
+            min(max(cached_pixels * pixel_bytes, LEAST_CACHE_BYTES), MOST_CACHE_BYTES)
+        )
+        self._strips = StripCache(max(source.width for source in sources))
         self._readers = [
-            FileReader(
-                member.bands,
-                member.tiff,
-                self.gsd_mm / math.sqrt(abs(member.to_file.determinant)),
-                self._handles,
-                self._cache,
-            )
-            for member in members
+            FileReader(bands, self.gsd_mm / math.sqrt(abs(to_file.determinant)), self._datasets, self._strips)
+            for bands, to_file in members
         ]
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
@@ -120,8 +106,8 @@ class Mosaic:
 
     def close(self) -> None:
         """Lets go of open files and decoded pixels. Reading again reopens them."""
-        self._handles.close()
-        self._cache.clear()
+        self._datasets.close()
+        self._strips.clear()
 
     def grid(self, gsd_range_mm: tuple[float, float] | None = None) -> Grid:
         """The mosaic's own pixels, scaled only if they are not square on the ground or not in the range."""
@@ -160,7 +146,7 @@ class Mosaic:
         size = grid.tile_side(size)
         extent = np.array([grid.height, grid.width] * 2)
         covered = mapped_boxes(self._covered, ~grid.to_mosaic).clip(0, extent)
-        shape = None if self._area is None else area.transformed(self._area, ~grid.to_mosaic)
+        shape = None if self._area is None else transformed(self._area, ~grid.to_mosaic)
         if shape is not None:
             left, top, right, bottom = shape.bounds
             covered = covered.clip(np.floor([top, left] * 2), np.ceil([bottom, right] * 2)).astype(np.int64)
@@ -193,7 +179,7 @@ class Mosaic:
             on_grid[box.clipped(Box(0, 0, grid.height, grid.width)).within(box)] = True
             valid &= on_grid
         inside = None if self._area is None else area.inside(self._area, grid, box)
-        valid = both(valid, inside)
+        valid = valid_in_both(valid, inside)
         if valid is None:
             valid = np.ones(box.shape, bool)
         elif not valid[tile.box.within(box)].any():
@@ -237,7 +223,8 @@ class Mosaic:
         return pixels, None if states.min() == CLEAN else states
 
     def _blank(self, box: Box) -> tuple[np.ndarray, np.ndarray]:
-        return np.zeros((*box.shape, *self._readers[0].channels), np.uint8), np.zeros(box.shape, np.uint8)
+        channels = (3,) if self._is_imagery else ()
+        return np.zeros((*box.shape, *channels), np.uint8), np.zeros(box.shape, np.uint8)
 
     def _read_member(self, index: int, box: Box) -> Window | None:
         reader, to_file = self._readers[index], self._members[index].to_file

@@ -2,24 +2,23 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from crackgis.errors import CrackgisError
 from crackgis.files import StrPath
+from crackgis.raster.address import location_of
 from crackgis.raster.area import area_of_interest
 from crackgis.raster.bands import ImageBands, MaskBands, choose_bands
-from crackgis.raster.coverage import pictured_boxes, stored_boxes, whole
+from crackgis.raster.coverage import stored_boxes, whole
 from crackgis.raster.fingerprint import digest
 from crackgis.raster.grid import mapped_boxes
-from crackgis.raster.levels import image_bands
-from crackgis.raster.mask_levels import mask_bands
+from crackgis.raster.mask_rule import mask_bands
 from crackgis.raster.mosaic import Member, Mosaic
 from crackgis.raster.placement import Placement, place
 from crackgis.raster.source import Source, describe
-from crackgis.raster.tiff import Tiff
+from crackgis.raster.tone import image_bands
 
 Paths = StrPath | Iterable[StrPath]
 
@@ -35,7 +34,7 @@ def open_imagery(
     aoi: StrPath | None = None,
     bounds: Sequence[float] | None = None,
 ) -> Mosaic:
-    """One orthomosaic, from one file or many.
+    """One orthomosaic, from one file or many. A string may be an http(s) URL or a GDAL /vsi path.
 
     `bidx` names one grey band, or red, green and blue, counted from 1. `crs` replaces the files' own.
     `gsd_mm` places a photo that has no georeferencing. `aoi` (a vector file) and `bounds` (left, bottom,
@@ -43,11 +42,10 @@ def open_imagery(
     """
     sources = _describe_all(paths)
     placement = place(sources, crs, gsd_mm)
-    tiffs = [Tiff.open(source) for source in sources]
     chosen = [choose_bands(source, bidx) for source in sources]
-    stored = [pictured_boxes(bands, tiff) for bands, tiff in zip(chosen, tiffs, strict=True)]
+    stored = [stored_boxes(bands.source, bands) for bands in chosen]
     _check_not_empty(sources, stored)
-    return _mosaic(image_bands(chosen, stored, vouched=bool(bidx)), tiffs, stored, placement, aoi, bounds)
+    return _mosaic(image_bands(chosen, stored, vouched=bool(bidx)), stored, placement, aoi, bounds)
 
 
 def open_mask(
@@ -68,25 +66,24 @@ def open_mask(
     """
     sources = _describe_all(paths)
     placement = place(sources, crs, gsd_mm)
-    tiffs = [Tiff.open(source) for source in sources]
+    stored = [stored_boxes(source) for source in sources]
     stored = [
-        whole(source) if _gaps_are_background(source) else stored_boxes(source, tiff)
-        for source, tiff in zip(sources, tiffs, strict=True)
+        whole(s) if _gaps_are_background(s) else boxes for s, boxes in zip(sources, stored, strict=True)
     ]
     _check_not_empty(sources, stored)
     bands = mask_bands(sources, stored, bidx, threshold, invert)
-    return _mosaic(bands, tiffs, stored, placement, aoi, bounds)
+    return _mosaic(bands, stored, placement, aoi, bounds)
 
 
 def _describe_all(paths: Paths) -> list[Source]:
     names = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not names:
         raise CrackgisError("No raster was given; name at least one file")
-    return [describe(path) for path in dict.fromkeys(map(Path, names))]
+    return [describe(path) for path in dict.fromkeys(map(location_of, names))]
 
 
 def _gaps_are_background(source: Source) -> bool:
-    """Tiles never written read as zero. In a vast mask they are the land beside the road instead."""
+    """Blocks never written read as zero. In a vast mask they are the land beside the road instead."""
     return not source.nodata and source.width * source.height <= _LARGEST_DENSE_MASK
 
 
@@ -97,13 +94,12 @@ def _check_not_empty(sources: Sequence[Source], stored: Sequence[np.ndarray]) ->
 
 def _mosaic(
     bands: Sequence[ImageBands | MaskBands],
-    tiffs: Sequence[Tiff | None],
     stored: Sequence[np.ndarray],
     placement: Placement,
     aoi: StrPath | None,
     bounds: Sequence[float] | None,
 ) -> Mosaic:
-    members = [Member(*parts) for parts in zip(bands, tiffs, placement.to_files, strict=True)]
+    members = [Member(*parts) for parts in zip(bands, placement.to_files, strict=True)]
     covered = np.vstack(
         [mapped_boxes(boxes, ~member.to_file) for boxes, member in zip(stored, members, strict=True)]
     )

@@ -1,4 +1,4 @@
-"""Changing pixel size, in ways that give the same values wherever a window falls."""
+"""Resampling with OpenCV: between pixel sizes, and from a file's pixels to the mosaic's."""
 
 import math
 from collections.abc import Callable
@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from affine import Affine
 
-from crackgis.raster.collar import CLEAN, UNOBSERVED
+from crackgis.raster.collar import CLEAN
 from crackgis.raster.grid import Box, mapped_boxes
 
 Window = tuple[np.ndarray, np.ndarray | None]  # pixels, and their states (None: all clean)
@@ -44,23 +44,15 @@ def warped(read: Callable[[Box], Window], extent: Box, to_file: Affine, box: Box
     if needed.is_empty:
         return None
     pixels, states = read(needed)
-    down, across = np.ogrid[box.top : box.bottom, box.left : box.right]
-    x = to_file.a * (across + 0.5) + (to_file.b * (down + 0.5) + to_file.c)
-    y = to_file.d * (across + 0.5) + (to_file.e * (down + 0.5) + to_file.f)
-    outside = (x < 0) | (x >= extent.right) | (y < 0) | (y >= extent.bottom)
-    # Rounded before the window's own origin comes off, and so exact in single precision.
-    map_x, map_y = (
-        (np.rint(z * 32) / 32 - 0.5 - start).astype(np.float32)
-        for z, start in ((x, needed.left), (y, needed.top))
-    )
+    # OpenCV puts pixels' centres at whole numbers.
+    to_window = Affine.translation(-needed.left - 0.5, -needed.top - 0.5) @ to_file
+    matrix = np.reshape((to_window @ Affine.translation(box.left + 0.5, box.top + 0.5))[:6], (2, 3))
 
-    def sampled(image: np.ndarray, method: int) -> np.ndarray:
-        return cv2.remap(image, map_x, map_y, method, borderMode=cv2.BORDER_REPLICATE)
+    def warp(image: np.ndarray, method: int, border: int) -> np.ndarray:
+        return cv2.warpAffine(image, matrix, box.shape[::-1], None, method | cv2.WARP_INVERSE_MAP, border)
 
     on_lattice = all(float(term).is_integer() for term in to_file)
-    pixels = sampled(pixels, cv2.INTER_NEAREST if on_lattice else cv2.INTER_CUBIC)
-    if states is None and not outside.any():
-        return pixels, None
-    states = np.full(box.shape, CLEAN, np.uint8) if states is None else sampled(states, cv2.INTER_NEAREST)
-    states[outside] = UNOBSERVED
-    return pixels, states
+    pixels = warp(pixels, cv2.INTER_NEAREST if on_lattice else cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
+    states = np.full(needed.shape, CLEAN, np.uint8) if states is None else states
+    states = warp(states, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)  # beyond the file is 0, unobserved
+    return pixels, None if states.min() == CLEAN else states

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crackgis.raster.bands import Bands
-from crackgis.raster.files import Handles
+from crackgis.raster.datasets import DatasetPool
 from crackgis.raster.grid import Box
 from crackgis.raster.reader import read_values
 
@@ -29,22 +29,23 @@ def sample_rounds(
     boxes = np.vstack(stored)
     owners = np.repeat(np.arange(len(files)), [len(some) for some in stored])
     # Whole rows are dear, so a striped file gives fewer and longer ones.
-    shapes = np.array([(side, side) if file.source.tile else (side // 4, side * 4) for file in files])[owners]
+    shapes = np.array([(side, side) if file.source.block else (side // 4, side * 4) for file in files])[
+        owners
+    ]
     cells = -(-(boxes[:, 2:] - boxes[:, :2]) // shapes)
     starts = np.append(0, cells.prod(axis=1).cumsum())
-    widest = max(side if file.source.tile else file.source.width // 4 for file in files)
+    widest = max(side if file.source.block else file.source.width // 4 for file in files)
     count = min(starts[-1], _ROUNDS[-1], max(_ROUNDS[0], _MOST_DECODED_PIXELS // (side * max(side, widest))))
     drawn = np.random.default_rng(0).choice(starts[-1], count, replace=False)
 
     def read(picks: np.ndarray) -> Iterator[Sample]:
-        with closing(Handles()) as handles:
+        with closing(DatasetPool()) as datasets:
             for pick in np.sort(picks):  # a stream cannot step back
                 index = np.searchsorted(starts, pick, "right") - 1
                 corner = boxes[index, :2] + shapes[index] * divmod(pick - starts[index], cells[index, 1])
                 box = Box(0, 0, *shapes[index].tolist()).moved(*corner.tolist())
                 file = files[owners[index]]
-                with handles.borrow(file.source.path) as dataset:
-                    values, opaque = read_values(dataset, file, box.clipped(Box(*boxes[index].tolist())))
+                values, opaque = read_values(datasets, file, box.clipped(Box(*boxes[index].tolist())))
                 yield Sample(values, np.ones(values.shape[:2], bool) if opaque is None else opaque, file)
 
     return (read(picks) for picks in np.split(drawn, _ROUNDS[:-1]) if len(picks))

@@ -14,8 +14,10 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import DatasetReader
 
 from crackgis.errors import CrackgisError
-from crackgis.raster.files import colour_table, damaged, files_behind, open_dataset, reading, virtual_layout
+from crackgis.raster.address import Address, Location
+from crackgis.raster.datasets import colour_table, damaged, open_dataset, reading
 from crackgis.raster.fingerprint import dataset_fingerprint, digest
+from crackgis.raster.vrt import files_behind, vrt_xml
 
 MOST_PIXELS = 500 * 10**9
 LONGEST_SIDE = 4_000_000
@@ -26,8 +28,8 @@ _DATE_TAGS = ("ACQUISITIONDATETIME", "ACQUISITIONDATE", "EXIFDATETIMEORIGINAL", 
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    path: Path
-    files: tuple[Path, ...]  # with its sidecars, and a VRT's members
+    path: Location
+    files: tuple[Path, ...]  # the local ones, with its sidecars, and a VRT's members
     driver: str
     width: int
     height: int
@@ -45,36 +47,44 @@ class Source:
     offset: float
     has_mask: bool
     lossy: bool
-    rings: bool  # JPEG, which is never lossless
-    tile: tuple[int, int] | None  # rows and columns; None when whole rows must be decoded
+    is_jpeg: bool  # which rings round sharp edges
+    block: tuple[int, int] | None  # rows and columns as stored; None when whole rows must be decoded
     streamed: bool  # can only be decoded from the top
-    dates: dict[Path, tuple[datetime.date, ...]]  # its own tags, or else those of a VRT's members
+    dates: dict[Location, tuple[datetime.date, ...]]  # its own tags, or else those of a VRT's members
     fingerprint: str
 
+    @property
+    def pixel_bytes(self) -> int:
+        return len(self.colours) * self.dtype.itemsize + self.has_mask
 
-def describe(path: Path) -> Source:
-    linked = files_behind(path)
+
+def describe(path: Location) -> Source:
+    linked = [] if isinstance(path, Address) else files_behind(path)
     # Each member of a VRT must pass as a file of its own, and the VRT is stored however they are.
-    nested = {file for file in linked[1:] if virtual_layout(file) is not None}
+    nested = {file for file in linked[1:] if vrt_xml(file) is not None}
     members = [describe(file) for file in linked[1:] if file not in nested]
     if len(linked) > 1 and not members:
         raise damaged(path)
     inner = members[0] if members else None
     with reading(path), open_dataset(path) as dataset:
         _check_size(path, dataset)
-        files = [*linked, *map(Path, dataset.files), *(file for member in members for file in member.files)]
+        sidecars = map(Path, dataset.files if linked else [])
+        files = [*linked, *sidecars, *(file for member in members for file in member.files)]
         streamed = inner.streamed if inner else dataset.driver in _STREAMS
         rows, columns = dataset.block_shapes[0]
         if inner:
-            striped = inner.tile is None and inner.width > 1024
+            striped = inner.block is None and inner.width > 1024
         else:
             striped = streamed or (columns == dataset.width and rows != columns)
         compression = dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", dataset.driver)
         white_is_zero = dataset.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES"
-        dates = {path: own} if (own := _acquisition_dates(dataset)) else {}
+        dates: dict[Location, tuple[datetime.date, ...]] = (
+            {path: own} if (own := _acquisition_dates(dataset)) else {}
+        )
         bits = dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS")
         return Source(
-            path=path.absolute(),  # a copy may be read from another working directory
+            # A copy may be read from another working directory.
+            path=path.absolute() if isinstance(path, Path) else path,
             files=tuple(dict.fromkeys(file.absolute() for file in files)),
             driver=dataset.driver,
             width=dataset.width,
@@ -93,12 +103,12 @@ def describe(path: Path) -> Source:
             offset=dataset.offsets[0],
             has_mask=dataset.mask_flag_enums[0] == [MaskFlags.per_dataset],
             lossy=inner.lossy if inner else bool(re.search("JPEG|JP2|WEBP|JXL", compression)),
-            rings=inner.rings if inner else compression.endswith("JPEG"),
-            tile=None if striped else (rows, columns),
+            is_jpeg=inner.is_jpeg if inner else compression.endswith("JPEG"),
+            block=None if striped else (rows, columns),
             streamed=streamed,
             dates=dates or {file: tags for member in members for file, tags in member.dates.items()},
             fingerprint=digest(
-                dataset_fingerprint(dataset),
+                dataset_fingerprint(path, dataset),
                 [member.fingerprint for member in members],
                 [_fingerprint(file) for file in sorted(nested)],
             ),
@@ -107,10 +117,10 @@ def describe(path: Path) -> Source:
 
 def _fingerprint(path: Path) -> str:
     with open_dataset(path) as dataset:
-        return dataset_fingerprint(dataset)
+        return dataset_fingerprint(path, dataset)
 
 
-def _check_size(path: Path, dataset: DatasetReader) -> None:
+def _check_size(path: Location, dataset: DatasetReader) -> None:
     if dataset.count == 0 or "complex" in dataset.dtypes[0]:
         raise CrackgisError(f"{path} holds no single image; export the orthomosaic as a GeoTIFF")
     rows, columns = dataset.block_shapes[0]
@@ -126,16 +136,13 @@ def _check_size(path: Path, dataset: DatasetReader) -> None:
         )
 
 
-def _crs(path: Path, dataset: DatasetReader) -> pyproj.CRS | None:
+def _crs(path: Location, dataset: DatasetReader) -> pyproj.CRS | None:
     if dataset.crs:
         return _parsed_crs(dataset.crs.to_wkt(version="WKT2_2019"))
-    beside = path.with_suffix(".prj")  # GDAL reads the world file next to an image, but not this
-    if not beside.is_file():
-        return None
-    try:
-        return _parsed_crs(beside.read_text(encoding="utf-8-sig", errors="replace"))
-    except pyproj.exceptions.CRSError:
-        return None
+    if isinstance(path, Path):  # GDAL reads the world file next to an image, but not its .prj
+        with suppress(OSError, pyproj.exceptions.CRSError):
+            return _parsed_crs(path.with_suffix(".prj").read_text(encoding="utf-8-sig", errors="replace"))
+    return None
 
 
 @lru_cache(maxsize=8)

@@ -15,9 +15,9 @@ from rasterio.rpc import RPC
 from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window
 
-from crackgis.raster import open_imagery, open_mask, reader
-from crackgis.raster.tiff import Tiff
-from tests.raster.rasters import JPEG, difference, pavement, read_whole, write, write_photo, write_tiles
+from crackgis.raster import open_imagery, open_mask
+from crackgis.raster.grid import Box
+from tests.raster.rasters import JPEG, TILED, difference, pavement, read_whole, write, write_tiles
 from tests.scenes import CRS, grid
 
 SCENE = pavement()
@@ -73,24 +73,38 @@ def test_any_size(tmp_path, shape):
     assert found.valid.all()
 
 
-@pytest.mark.parametrize(("name", "width"), [("striped.tif", 21_000), ("a.png", 2100), ("a.vrt", 2100)])
-def test_whole_rows_are_decoded_once_and_in_order(tmp_path, monkeypatch, name, width):
-    pixels = np.tile(SCENE, (1, width // 420, 1))
-    if name == "a.png":
-        path = write_photo(tmp_path / name, pixels, grid())
-    else:
-        path = write(tmp_path / name, pixels, driver="VRT" if name == "a.vrt" else None)
-    boxes, read_values = [], reader.read_values
-    monkeypatch.setattr(reader, "read_values", lambda *given: boxes.append(given[2]) or read_values(*given))
+def bytes_read():
+    counters = pytest.importorskip("psutil").Process().io_counters()
+    return getattr(counters, "read_chars", counters.read_bytes)
 
-    assert np.array_equal(read_whole(open_imagery(path, crs=CRS), size=256).pixels, pixels)
-    decoded = [box for box in boxes if box.shape != (1, 1)]
-    assert [row for box in decoded for row in range(box.top, box.bottom)] == list(range(300))
+
+@pytest.mark.parametrize(
+    ("name", "shape", "profile"),
+    [
+        ("striped.tif", (300, 2100), {"compress": "deflate"}),
+        ("wide.tif", (300, 21_000), {"compress": "deflate"}),
+        ("a.png", (900, 2100), {"driver": "PNG", "zlevel": 1}),
+        ("a.vrt", (300, 2100), {"driver": "VRT"}),
+        ("tiled.tif", (700, 4300), TILED | {"compress": "deflate"}),
+    ],
+)
+def test_tiles_and_their_halos_read_a_file_once(tmp_path, name, shape, profile):
+    pixels = np.random.default_rng(0).integers(60, 200, (*shape, 3), np.uint8)
+    path = write(tmp_path / name, pixels, **profile)
+    mosaic = open_imagery(path)
+    working = mosaic.grid()
+    tiles, before = mosaic.tiles(working, 256), bytes_read()
+    with mosaic, ThreadPoolExecutor(1 if name == "a.png" else 4) as pool:
+        images = list(pool.map(lambda tile: mosaic.read(working, tile, 0).pixels, tiles))
+    stored = (tmp_path / "a.vrt.source.tif" if name == "a.vrt" else path).stat().st_size
+    assert bytes_read() - before < 1.3 * stored
+    for tile, image in zip(tiles, images, strict=True):
+        assert np.array_equal(image, pixels[tile.box.within(Box(0, 0, *shape))])
 
 
 def test_a_wide_striped_mask_keeps_its_nodata(tmp_path):
     values = (
-        np.random.default_rng(0).choice(np.uint8([0, 0, 0, 1, 255]), (2, 541)).repeat(130, 0).repeat(37, 1)
+        np.random.default_rng(0).choice(np.uint8([0, 0, 0, 1, 255]), (2, 1641)).repeat(130, 0).repeat(37, 1)
     )
     found = read_whole(open_mask(write(tmp_path / "a.tif", values, nodata=255)), size=1001, halo=3)
     assert np.array_equal(found.pixels, (values == 1) * 255)
@@ -106,13 +120,6 @@ def test_threads_and_pickled_copies_read_the_same(tmp_path, profile):
     with pickle.loads(pickle.dumps(mosaic)) as copy, ThreadPoolExecutor(8) as pool:
         together = list(pool.map(lambda tile: copy.read(working, tile, 8).pixels, tiles))
     assert all(map(np.array_equal, alone, together))
-
-
-def test_halos_decode_no_tile_twice(tmp_path, monkeypatch):
-    tiles, decode = [], Tiff.decode
-    monkeypatch.setattr(Tiff, "decode", lambda tiff, *tile: tiles.append(tile) or decode(tiff, *tile))
-    read_whole(open_imagery(write(tmp_path / "a.tif", SCENE, **JPEG)))
-    assert sorted(tiles) == list(np.ndindex(3, 4))
 
 
 def diagonal_road(path, side, pixels, **profile):

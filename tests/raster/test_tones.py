@@ -49,6 +49,18 @@ def test_the_scene_comes_back(tmp_path, name):
     assert difference(found.pixels, SCENE).max() <= 1 and found.valid.all()
 
 
+@pytest.mark.parametrize(("dtype", "factor"), [("u2", 257), ("u2", 256), ("u2", 1), ("f4", 1 / 255)])
+@pytest.mark.parametrize(
+    "photograph",
+    [SCENE // 2, SCENE // 4, SCENE[..., 1] // 3, np.rint(SCENE // 4 * 1.6).astype("u1")],
+    ids=["dark", "few levels", "grey", "levels missing"],
+)
+def test_a_deep_copy_of_a_dark_photograph_is_that_photograph(tmp_path, photograph, dtype, factor):
+    deep = write(tmp_path / "deep.tif", (photograph * float(factor)).astype(dtype))
+    expected = read_whole(open_imagery(write(tmp_path / "bytes.tif", photograph)))
+    assert np.array_equal(read_whole(open_imagery(deep)).pixels, expected.pixels)
+
+
 @pytest.mark.parametrize("name", EXPOSED)
 def test_linear_light_gets_its_curve(tmp_path, name):
     found = read_whole(open_imagery(write(tmp_path / "a.tif", EXPOSED[name])))

@@ -12,6 +12,7 @@ from crackgis.raster.sampling import sample_rounds
 _SIDE, _WINDOWS = 64, 32
 _FLAT_RUN = np.ones((1, 9), np.uint8)
 _FULL_SCALES = (1, 255, 1023, 4095, 16383, 65535)
+_USUAL_FACTORS = (257, 256, 1 / 255, 1)
 _MIDDLE_GREY = 0.18  # in linear light
 # A camera exposes pavement to 0.4 of full scale or more. In linear light it is 0.04 to 0.3.
 _DARKEST_PHOTOGRAPH = 1 / 3
@@ -57,7 +58,7 @@ def _tone(stored: np.ndarray, file: Bands) -> Tone:
     low, high = np.quantile(stored, [0.001, 0.999])
     levels = np.unique(stored[(stored >= low) & (stored <= high)])
     was_bytes = 32 <= len(levels) <= 256
-    if was_bytes and (tone := _widened_bytes(levels)):
+    if tone := _multiplied_bytes(levels) or (was_bytes and _widened_bytes(levels)):
         return tone
 
     scale, offset = (source.scale, source.offset) if source.scale > 0 else (1, 0)
@@ -72,6 +73,15 @@ def _tone(stored: np.ndarray, file: Bands) -> Tone:
     if is_linear:
         white = max(median / _MIDDLE_GREY, bright)
     return Tone(-offset / scale, (white - offset) / scale, GAMMA if is_linear else 1)
+
+
+def _multiplied_bytes(levels: np.ndarray) -> Tone | None:
+    """Bytes times a usual factor are known by their values alone, however dark or few those are."""
+    for factor in _USUAL_FACTORS:
+        as_bytes = levels / factor
+        if len(levels) > 1 and np.allclose(as_bytes, np.rint(as_bytes).clip(0, 255), rtol=0, atol=1e-3):
+            return Tone(0, 255 * factor)
+    return None
 
 
 def _widened_bytes(levels: np.ndarray) -> Tone | None:

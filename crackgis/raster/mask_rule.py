@@ -34,7 +34,7 @@ def mask_bands(
     # Files that store their values alike share one rule.
     alike: dict[tuple, list[int]] = {}
     for index, (source, file) in enumerate(zip(sources, files, strict=True)):
-        kind = source.dtype, source.scale, source.offset, repr(source.nodata), source.rings, file.indexes
+        kind = source.dtype, source.scale, source.offset, repr(source.nodata), source.is_jpeg, file.indexes
         alike.setdefault(kind, []).append(index)
     settled: dict[int, MaskBands] = {}
     for indexes in alike.values():
@@ -184,7 +184,7 @@ def _with_levels(mask: MaskBands, sample: _MaskSample, threshold: float | None) 
     is_fraction = peak <= 1.5 and (source.dtype.kind == "f" or source.scale < 1)
     is_soft = is_fraction or not is_whole or (len(values) > 8 and _varies_along_lines(read))
 
-    if source.rings and threshold is None:  # JPEG leaves faint ripples round each line
+    if source.is_jpeg and threshold is None:  # JPEG leaves faint ripples round each line
         return replace(mask, rule=replace(rule, threshold=128))
     if not is_soft:
         if threshold is None:
