@@ -77,9 +77,9 @@ def _tone(stored: np.ndarray, file: Bands) -> Tone:
 
 def _multiplied_bytes(levels: np.ndarray) -> Tone | None:
     """Bytes times a usual factor are known by their values alone, however dark or few those are."""
-    for factor in _USUAL_FACTORS:
-        as_bytes = levels / factor
-        if len(levels) > 1 and np.allclose(as_bytes, np.rint(as_bytes).clip(0, 255), rtol=0, atol=1e-3):
+    for factor in _USUAL_FACTORS if len(levels) else ():
+        as_bytes = np.rint(levels / factor).clip(0, 255)
+        if np.ptp(as_bytes) and np.allclose(levels / factor, as_bytes, rtol=0, atol=1e-3):
             return Tone(0, 255 * factor)
     return None
 
