@@ -1,37 +1,22 @@
 """Where a file may hold something, found without decoding it."""
 
-import logging
 import math
-import struct
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import tifffile
 
 from crackgis.raster.bands import Bands, valid_in_both
 from crackgis.raster.collar import is_white
-from crackgis.raster.datasets import DatasetPool, damaged
+from crackgis.raster.datasets import DatasetPool
 from crackgis.raster.grid import Box
 from crackgis.raster.reader import read_values
 from crackgis.raster.source import Source
+from crackgis.raster.tiff import BlockTable
 from crackgis.raster.vrt import vrt_xml
 
 _SMALLEST_BLANK_BLOCK = 128  # wider than any crack
-
-# It remarks on harmless oddities in tags that GDAL has already read.
-logging.getLogger("tifffile").addHandler(logging.NullHandler())
-
-
-@dataclass(frozen=True, eq=False)
-class _BlockTable:
-    """Where a TIFF stores each block, by plane, row and column. One that was never written has size 0."""
-
-    path: Path
-    shape: tuple[int, int]
-    offsets: np.ndarray
-    sizes: np.ndarray
 
 
 def whole(source: Source) -> np.ndarray:
@@ -39,11 +24,11 @@ def whole(source: Source) -> np.ndarray:
 
 
 def stored_boxes(source: Source, imagery: Bands | None = None) -> np.ndarray:
-    """N x 4 boxes (top, left, bottom, right) of the pixels that are stored. Refuses a truncated TIFF.
+    """N x 4 boxes (top, left, bottom, right) of the pixels that are stored.
 
     For `imagery`, blocks that are all collar are left out: most of a diagonal road's rectangle.
     """
-    if table := _block_table(source):
+    if table := source.block_table:
         stored = table.sizes.max(axis=0) > 0
         if imagery and min(table.shape) >= _SMALLEST_BLANK_BLOCK and source.palette is None:
             stored &= ~_blank_blocks(table, imagery)
@@ -54,26 +39,7 @@ def stored_boxes(source: Source, imagery: Bands | None = None) -> np.ndarray:
     return boxes[(boxes[:, 2:] > boxes[:, :2]).all(axis=1)]
 
 
-def _block_table(source: Source) -> _BlockTable | None:
-    """None for an address, another format, or a TIFF that only GDAL understands."""
-    if source.driver != "GTiff" or not isinstance(source.path, Path):
-        return None
-    try:
-        with tifffile.TiffFile(source.path) as file:
-            page = file.pages.first
-            rows, columns = page.tilelength or page.rowsperstrip, page.tilewidth or page.imagewidth
-            layout = (2, -1, math.ceil(source.height / rows), math.ceil(source.width / columns))
-            offsets, sizes = np.array([page.dataoffsets, page.databytecounts], np.int64).reshape(layout)
-            masks = [other for other in file.pages if other.aspage().is_mask] if source.has_mask else []
-            end = max(np.add(each.dataoffsets, each.databytecounts).max() for each in [page, *masks[:1]])
-    except (ValueError, IndexError, ZeroDivisionError, struct.error):
-        return None
-    if end > source.path.stat().st_size:
-        raise damaged(source.path)
-    return _BlockTable(source.path, (rows, columns), offsets, sizes)
-
-
-def _blank_blocks(table: _BlockTable, bands: Bands) -> np.ndarray:
+def _blank_blocks(table: BlockTable, bands: Bands) -> np.ndarray:
     """The copies of the commonest nearly empty block, if that block is collar."""
     source, sizes = bands.source, table.sizes[0]
     small = sizes[(sizes > 0) & (sizes < math.prod(table.shape) // 8)]

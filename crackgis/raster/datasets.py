@@ -28,7 +28,7 @@ _SETTINGS = {
     "GDAL_HTTP_RETRY_DELAY": 1,
 }
 _MOST_IDLE_DATASETS = 64
-LEAST_CACHE_BYTES, MOST_CACHE_BYTES = 64 * 2**20, 256 * 2**20  # GDAL's default is 5% of all memory
+_LEAST_CACHE_BYTES = 64 * 2**20  # GDAL's default is 5% of all memory
 _filtering = threading.Lock()
 _this_thread = threading.local()
 
@@ -116,8 +116,8 @@ def colour_table(dataset: DatasetReader, band: int) -> dict[int, tuple[int, ...]
 class DatasetPool:
     """Open datasets, each lent to one thread at a time. The longest idle are closed."""
 
-    def __init__(self, cache_bytes: int = LEAST_CACHE_BYTES) -> None:
-        self._cache_bytes = cache_bytes
+    def __init__(self, cache_bytes: int = 0) -> None:
+        self._cache_bytes = max(cache_bytes, _LEAST_CACHE_BYTES)
         self._idle: dict[Hashable, DatasetReader] = {}
         self._lock = threading.Lock()
         self._in_use: dict[Hashable, threading.Lock] = {}

@@ -1,6 +1,7 @@
 """The pixels that the work is done in, and the tiles it is cut into."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -36,6 +37,13 @@ class Box(NamedTuple):
     def clipped(self, other: "Box") -> "Box":
         top, left, bottom, right = other
         return Box(max(self.top, top), max(self.left, left), min(self.bottom, bottom), min(self.right, right))
+
+    def cells(self, shape: tuple[int, int]) -> Iterator[tuple[tuple[int, int], "Box"]]:
+        """The cells that this touches, on a lattice of cells of that shape, each with its row and column."""
+        rows, columns = shape
+        for row in range(self.top // rows, math.ceil(self.bottom / rows)):
+            for column in range(self.left // columns, math.ceil(self.right / columns)):
+                yield (row, column), Box(0, 0, rows, columns).moved(row * rows, column * columns)
 
     def within(self, outer: "Box") -> tuple[slice, slice]:
         """Where this lies in an array that covers `outer`."""

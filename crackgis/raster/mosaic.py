@@ -17,15 +17,13 @@ from crackgis.raster import area
 from crackgis.raster.address import Location
 from crackgis.raster.bands import ImageBands, MaskBands, valid_in_both
 from crackgis.raster.collar import CLEAN, FRINGE
-from crackgis.raster.datasets import LEAST_CACHE_BYTES, MOST_CACHE_BYTES, DatasetPool
 from crackgis.raster.fill import fill
 from crackgis.raster.grid import LARGEST_READ, Box, Grid, Tile, mapped_boxes
 from crackgis.raster.placement import Placement
-from crackgis.raster.reader import FileReader, needs_strip_cache
+from crackgis.raster.reader import Caches, FileReader
 from crackgis.raster.resampling import Window, aligned, resized, warped
-from crackgis.raster.strips import StripCache
 
-_SMALL_MOSAIC = 64_000_000  # pixels, all of which stay in GDAL's cache
+_SMALL_MOSAIC = 64_000_000  # pixels, all of which stay decoded
 _KEPT_ROWS = LARGEST_READ + 512
 _SEARCH_PX = 256
 
@@ -84,14 +82,9 @@ class Mosaic:
         self._is_small = self.height * self.width <= _SMALL_MOSAIC
         self._boxes = np.vstack([member.box for member in members])
         # Tiles are read a row at a time, so pixels from further back would only take up memory.
-        cached_pixels = _SMALL_MOSAIC if self._is_small else self.width * _KEPT_ROWS
-        pixel_bytes = max(0 if needs_strip_cache(source) else source.pixel_bytes for source in sources)
-        self._datasets = DatasetPool(
-            min(max(cached_pixels * pixel_bytes, LEAST_CACHE_BYTES), MOST_CACHE_BYTES)
-        )
-        self._strips = StripCache(max(source.width for source in sources))
+        self._caches = Caches(sources, _SMALL_MOSAIC if self._is_small else self.width * _KEPT_ROWS)
         self._readers = [
-            FileReader(bands, self.gsd_mm / math.sqrt(abs(to_file.determinant)), self._datasets, self._strips)
+            FileReader(bands, self.gsd_mm / math.sqrt(abs(to_file.determinant)), self._caches)
             for bands, to_file in members
         ]
 
@@ -106,8 +99,7 @@ class Mosaic:
 
     def close(self) -> None:
         """Lets go of open files and decoded pixels. Reading again reopens them."""
-        self._datasets.close()
-        self._strips.clear()
+        self._caches.clear()
 
     def grid(self, gsd_range_mm: tuple[float, float] | None = None) -> Grid:
         """The mosaic's own pixels, scaled only if they are not square on the ground or not in the range."""

@@ -1,8 +1,7 @@
 """Windows of one file, as bytes, with what was observed in them."""
 
-import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import cv2
@@ -13,10 +12,12 @@ from crackgis.raster.bands import Bands, ImageBands, MaskBands, valid_in_both
 from crackgis.raster.collar import BLACK, CLEAN, WHITE, Collar, is_white
 from crackgis.raster.datasets import DatasetPool
 from crackgis.raster.grid import Box
+from crackgis.raster.jpeg import JpegBlocks
 from crackgis.raster.source import Source
 from crackgis.raster.strips import StripCache
 
 _SHARD_PX = 512
+_MOST_CACHE_BYTES = 256 * 2**20
 _LONGEST_CACHED_ROW_BYTES = 60_000  # GDAL's cache holds 4,000 of these
 _SMALL_STREAM_PIXELS = 50_000_000
 
@@ -26,18 +27,28 @@ def read_values(datasets: DatasetPool, bands: Bands, box: Box) -> tuple[np.ndarr
     source = bands.source
     indexes = [*bands.indexes, bands.alpha] if bands.alpha else list(bands.indexes)
     planes = np.empty((len(indexes), *box.shape), source.dtype)
-    mask = np.empty(box.shape, np.uint8) if source.has_mask else None
     for shard, part in _shards(source, box):
-        window, place = Window(part.left, part.top, *part.shape[::-1]), part.within(box)
         with datasets.borrow(source.path, shard) as dataset:
-            dataset.read(indexes, window=window, out=planes[:, *place])
-            if mask is not None:
-                mask[place] = dataset.read_masks(1, window=window)
-    valid = valid_in_both(None if mask is None else mask > 0, _opaque(planes[-1]) if bands.alpha else None)
+            dataset.read(indexes, window=_window(part), out=planes[:, *part.within(box)])
+    valid = valid_in_both(_read_mask(datasets, source, box), _opaque(planes[-1]) if bands.alpha else None)
     colours = planes[: len(bands.indexes)]
     # OpenCV interleaves bytes several times faster than GDAL or NumPy does.
     values = cv2.merge(list(colours)) if source.dtype == np.uint8 else np.stack(list(colours), axis=-1)
     return values.reshape(*box.shape, -1), valid
+
+
+def _read_mask(datasets: DatasetPool, source: Source, box: Box) -> np.ndarray | None:
+    if not source.has_mask:
+        return None
+    valid = np.empty(box.shape, bool)
+    for shard, part in _shards(source, box):
+        with datasets.borrow(source.path, shard) as dataset:
+            valid[part.within(box)] = dataset.read_masks(1, window=_window(part))
+    return valid
+
+
+def _window(box: Box) -> Window:
+    return Window(box.left, box.top, *box.shape[::-1])
 
 
 def _shards(source: Source, box: Box) -> Iterator[tuple[tuple[int, int], Box]]:
@@ -51,11 +62,7 @@ def _shards(source: Source, box: Box) -> Iterator[tuple[tuple[int, int], Box]]:
         yield (0, 0), box
         return
     rows, columns = (side * max(1, _SHARD_PX // side) for side in source.block)
-    for row, column in itertools.product(
-        range(box.top // rows, math.ceil(box.bottom / rows)),
-        range(box.left // columns, math.ceil(box.right / columns)),
-    ):
-        cell = Box(0, 0, rows, columns).moved(row * rows, column * columns)
+    for (row, column), cell in box.cells((rows, columns)):
         yield (row % count, column % count), cell.clipped(box)
 
 
@@ -67,23 +74,42 @@ def _opaque(alpha: np.ndarray) -> np.ndarray:
     return alpha > (0 if midtones > np.count_nonzero(sample) / 2 else alpha.dtype.type(full / 2))
 
 
-def needs_strip_cache(source: Source) -> bool:
+def _is_plain_jpeg(source: Source) -> bool:
+    return source.block_table is not None and source.block_table.jpeg_tables is not None
+
+
+def _needs_strip_cache(source: Source) -> bool:
     return source.block is None and source.width * source.pixel_bytes > _LONGEST_CACHED_ROW_BYTES
 
 
+class Caches:
+    """The open files and the decoded pixels that all the readers of one mosaic share."""
+
+    def __init__(self, sources: Sequence[Source], pixels: int) -> None:
+        """Room for this many `pixels`, within limits."""
+        jpegs = [source.block_table for source in sources if source.block_table and _is_plain_jpeg(source)]
+        by_gdal = [s.pixel_bytes for s in sources if not (_is_plain_jpeg(s) or _needs_strip_cache(s))]
+        self.datasets = DatasetPool(min(pixels * max(by_gdal, default=0), _MOST_CACHE_BYTES))
+        block_pixels = max((math.prod(table.shape) for table in jpegs), default=1)
+        self.jpeg = JpegBlocks(min(pixels, _MOST_CACHE_BYTES // 3) // block_pixels)
+        self.strips = StripCache(max(source.width for source in sources))
+
+    def clear(self) -> None:
+        self.datasets.close()
+        self.jpeg.clear()
+        self.strips.clear()
+
+
 class FileReader:
-    def __init__(
-        self, bands: ImageBands | MaskBands, gsd_mm: float, datasets: DatasetPool, strips: StripCache
-    ) -> None:
-        self._bands, self._gsd_mm, self._datasets, self._strips = bands, gsd_mm, datasets, strips
-        self._source = bands.source
+    def __init__(self, bands: ImageBands | MaskBands, gsd_mm: float, caches: Caches) -> None:
+        self._bands, self._source, self._gsd_mm, self._caches = bands, bands.source, gsd_mm, caches
         self.extent = Box(0, 0, self._source.height, self._source.width)
 
     def read(self, box: Box) -> tuple[np.ndarray, np.ndarray | None]:
         """The pixels of a box inside the file, and their states (None: all clean)."""
         wider = box.grown(self._collar.reach).clipped(self.extent) if self._collar else box
-        if needs_strip_cache(self._source):
-            pixels, valid = self._strips.read(self._decode, self.extent, wider)
+        if _needs_strip_cache(self._source):
+            pixels, valid = self._caches.strips.read(self._decode, self.extent, wider)
         else:
             pixels, valid = self._decode(wider)
         valid = valid_in_both(valid, None)
@@ -94,7 +120,14 @@ class FileReader:
         return pixels[inner], None if states is None or states[inner].min() == CLEAN else states[inner]
 
     def _decode(self, box: Box) -> tuple[np.ndarray, np.ndarray | None]:
-        return self._bands.to_bytes(*read_values(self._datasets, self._bands, box))
+        bands, table, datasets = self._bands, self._source.block_table, self._caches.datasets
+        is_direct = isinstance(bands, ImageBands) and _is_plain_jpeg(self._source)
+        if not (table and is_direct and (decoded := self._caches.jpeg.read(table, box))):
+            return bands.to_bytes(*read_values(datasets, bands, box))
+        pixels, stored = decoded
+        if bands.indexes != (1, 2, 3):
+            pixels = pixels.take(np.subtract(bands.indexes, 1), axis=2)
+        return bands.to_bytes(pixels, valid_in_both(stored, _read_mask(datasets, self._source, box)))
 
     @cached_property
     def _collar(self) -> Collar | None:

@@ -17,6 +17,7 @@ from crackgis.errors import CrackgisError
 from crackgis.raster.address import Address, Location
 from crackgis.raster.datasets import colour_table, damaged, open_dataset, reading
 from crackgis.raster.fingerprint import dataset_fingerprint, digest
+from crackgis.raster.tiff import BlockTable, read_block_table
 from crackgis.raster.vrt import files_behind, vrt_xml
 
 MOST_PIXELS = 500 * 10**9
@@ -51,6 +52,7 @@ class Source:
     block: tuple[int, int] | None  # rows and columns as stored; None when whole rows must be decoded
     streamed: bool  # can only be decoded from the top
     dates: dict[Location, tuple[datetime.date, ...]]  # its own tags, or else those of a VRT's members
+    block_table: BlockTable | None
     fingerprint: str
 
     @property
@@ -82,6 +84,8 @@ def describe(path: Location) -> Source:
             {path: own} if (own := _acquisition_dates(dataset)) else {}
         )
         bits = dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS")
+        has_mask = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
+        is_local_tiff = dataset.driver == "GTiff" and isinstance(path, Path)
         return Source(
             # A copy may be read from another working directory.
             path=path.absolute() if isinstance(path, Path) else path,
@@ -101,12 +105,13 @@ def describe(path: Location) -> Source:
             nodata=dataset.nodata,
             scale=dataset.scales[0],
             offset=dataset.offsets[0],
-            has_mask=dataset.mask_flag_enums[0] == [MaskFlags.per_dataset],
+            has_mask=has_mask,
             lossy=inner.lossy if inner else bool(re.search("JPEG|JP2|WEBP|JXL", compression)),
             is_jpeg=inner.is_jpeg if inner else compression.endswith("JPEG"),
             block=None if striped else (rows, columns),
             streamed=streamed,
             dates=dates or {file: tags for member in members for file, tags in member.dates.items()},
+            block_table=read_block_table(linked[0].absolute(), has_mask) if is_local_tiff else None,
             fingerprint=digest(
                 dataset_fingerprint(path, dataset),
                 [member.fingerprint for member in members],

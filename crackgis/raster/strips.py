@@ -1,7 +1,7 @@
 """Very wide files that are stored in whole rows, cached on disk.
 
 This is the one cache that is not GDAL's. A row of tiles of such a file does not fit in GDAL's block cache,
-so each tile would decode the whole width again. FIGURE
+so each tile would decode the whole width again.
 """
 
 import tempfile
