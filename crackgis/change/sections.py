@@ -6,9 +6,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from crackgis.change.alignment import Pair
-from crackgis.change.cycle import Cycle
-from crackgis.change.stretches import dates_of
+from crackgis.change.epochs import Epoch, Pair
 from crackgis.condition.quantities import section_quantities
 from crackgis.geometry import AffineApproximation, polygons_of, shares_within
 from crackgis.standards.catalogue import UNDIRECTED, distresses_in
@@ -23,7 +21,7 @@ def section_rows(pair: Pair, changes: pd.DataFrame, compared: shapely.MultiPolyg
     """The later survey's sections, in the frame's metres, cut to the `compared` ground."""
     earlier, later = pair.earlier, pair.later
     sections = later.survey.sections
-    whole = later.placed(sections.geometry.to_numpy())
+    whole = later.to_frame(sections.geometry.to_numpy())
     areas = np.array(
         [shapely.MultiPolygon(list(polygons_of(area))) for area in shapely.intersection(whole, compared)],
         object,
@@ -33,7 +31,7 @@ def section_rows(pair: Pair, changes: pd.DataFrame, compared: shapely.MultiPolyg
     rows = pd.DataFrame(
         {
             **{name: sections[name].to_numpy(object)[kept] for name in ("section_id", "is_pavement")},
-            **dates_of(pair),
+            **pair.dates,
             "area_m2": shapely.area(whole[kept]),
             "compared_m2": shapely.area(areas),
             "geometry": areas,
@@ -79,7 +77,7 @@ def _confirmed(changes: pd.DataFrame, areas: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(lengths, dtype=float)
 
 
-def _quantities(cycle: Cycle, areas: np.ndarray) -> pd.DataFrame:
-    survey = cycle.survey
+def _quantities(epoch: Epoch, areas: np.ndarray) -> pd.DataFrame:
+    survey = epoch.survey
     layers = {name: survey[name] for name in AMOUNT_FIELDS}
-    return section_quantities(layers, cycle.unplaced(areas), AffineApproximation(survey.projection))
+    return section_quantities(layers, epoch.from_frame(areas), AffineApproximation(survey.projection))

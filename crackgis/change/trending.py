@@ -9,13 +9,12 @@ from typing import Any
 import geopandas as gpd
 import pandas as pd
 
-from crackgis.change.alignment import align
-from crackgis.change.comparison import compare
-from crackgis.change.cycle import Cycle
-from crackgis.change.history import branch_rows, history_rows, member_rows, survey_row, track_rows
+from crackgis.change.detection.statuses import compare
+from crackgis.change.detection.tables import change_rows, interval_row
+from crackgis.change.epochs import Epoch, align
 from crackgis.change.sections import section_rows
-from crackgis.change.stretches import change_rows, interval_row
-from crackgis.change.tracking import Register
+from crackgis.change.tracking.tables import branch_rows, history_rows, member_rows, survey_row, track_rows
+from crackgis.change.tracking.tracker import Tracker
 from crackgis.errors import CrackgisError
 from crackgis.files import StrPath, replacing
 from crackgis.files.seal import seal
@@ -38,7 +37,7 @@ def trend(
     with replacing(out, overwrite=overwrite, inputs=[path for _, path in dated]) as draft:
         frame = Survey(dated[0][1]).projection
         tables = _tables(dated, frame, progress)
-        write_layers(draft, {layer: _placed(layer, table, frame) for layer, table in tables.items()})
+        write_layers(draft, {layer: _georeferenced(layer, table, frame) for layer, table in tables.items()})
         with connect(draft, write=True) as database:
             write_trend_swatches(database, (Survey(path) for _, path in dated))
             seal(database)
@@ -75,23 +74,21 @@ def _tables(
     dated: list[tuple[datetime.date, StrPath]], frame: LocalProjection, progress: Progress
 ) -> dict[Layer, pd.DataFrame]:
     """Only two surveys are open at a time."""
-    cycles = (Cycle.of_survey(Survey(path), date, frame) for date, path in dated)
+    epochs = (Epoch.of_survey(Survey(path), date, frame) for date, path in dated)
     steps = 2 * len(dated) - 1
     progress(_STAGE, 0, 1)
-    register, earlier = Register(), next(cycles)
-    earlier_track = register.add(earlier)
+    tracker, earlier = Tracker(), next(epochs)
+    earlier_track = tracker.add(earlier)
     branches, surveys = [branch_rows(earlier, earlier_track)], [survey_row(earlier, None)]
     changes, sections = [], []
     intervals: list[dict[str, Any]] = []
-    for number, cycle in enumerate(cycles):
-        pair = align(earlier, cycle, register.known, earlier_is_sure=surveys[-1]["aligned"])
+    for number, epoch in enumerate(epochs):
+        pair = align(earlier, epoch, tracker.known, earlier_is_aligned=surveys[-1]["aligned"])
         progress(_STAGE, (2 * number + 1) / steps, 1)
-        verdicts = compare(pair, register.remembered)
-        first_new_track = len(register.survivor)
-        track = register.add(pair.later)
-        changes.append(
-            change_rows(pair, verdicts, (register.survivor[earlier_track], track), first_new_track)
-        )
+        statuses = compare(pair, tracker.older)
+        first_new_track = len(tracker.survivor)
+        track = tracker.add(pair.later)
+        changes.append(change_rows(pair, statuses, (tracker.survivor[earlier_track], track), first_new_track))
         intervals.append(interval_row(pair, changes[-1]))
         sections.append(section_rows(pair, changes[-1], intervals[-1]["geometry"]))
         branches.append(branch_rows(pair.later, track))
@@ -103,7 +100,7 @@ def _tables(
     history, totals = history_rows(all_branches), pd.DataFrame(intervals)
     return {
         schema.CHANGES: all_changes,
-        schema.TRACKS: track_rows(all_branches, history, all_changes, totals, register.merged_into),
+        schema.TRACKS: track_rows(all_branches, history, all_changes, totals, tracker.merged_into),
         schema.HISTORY: history,
         schema.MEMBERS: member_rows(all_branches),
         schema.INTERVALS: totals,
@@ -112,7 +109,7 @@ def _tables(
     }
 
 
-def _placed(layer: Layer, table: pd.DataFrame, frame: LocalProjection) -> pd.DataFrame:
+def _georeferenced(layer: Layer, table: pd.DataFrame, frame: LocalProjection) -> pd.DataFrame:
     if layer.geometry_type is None:
         return table
     return gpd.GeoDataFrame(

@@ -9,38 +9,37 @@ from rasterio.warp import calculate_default_transform, reproject
 import crackgis
 from benchmarks.cracked_roads import ORIGIN, cracks, georeferencing_error, write_road
 from benchmarks.known_change import lengths_by_status
-from crackgis.change.patches import Pattern
-from crackgis.change.pieces import Pieces
-from crackgis.change.registration import register
+from crackgis.change.registration.warp import register
+from crackgis.change.segments import CrackSet, Segments
 from tests.scenes import write_raster
 from tests.trend.flights import OLD, assert_change, crack, flown, length, reasons, trend_of
 
 FRESH = crack(2 + 1.6j, 3 + 3j, 4)
 
 
-def pattern(branches, length_m, move=np.asarray):
+def crack_set(branches, length_m, move=np.asarray):
     places = move(branches.reshape(-1, branches.shape[-1]))
     corners = move(np.array([0, length_m, length_m + 7j, 7j]))
     footprint = shapely.Polygon(np.column_stack([corners.real, corners.imag]))
-    return Pattern(Pieces.of_lines(shapely.linestrings(places.real, places.imag)), footprint)
+    return CrackSet(Segments.of_lines(shapely.linestrings(places.real, places.imag)), footprint)
 
 
 @settings(max_examples=10)
 @given(st.integers(0, 1000), st.complex_numbers(max_magnitude=3), st.floats(-2, 2), st.integers(3, 60))
 def test_any_error_within_the_limits_is_undone(seed, shift, degrees, count):
     drawn, error = cracks(seed, 12, count), georeferencing_error(12, shift, degrees, 0.1)
-    found = register(pattern(drawn, 12, error), pattern(drawn, 12))
-    assert found.is_firm
+    found = register(crack_set(drawn, 12, error), crack_set(drawn, 12))
+    assert found.is_constrained
     assert np.abs(found.warp(error(drawn.ravel())) - drawn.ravel()).max() < 0.003
-    assert np.abs(found.warp.undo(drawn.ravel()) - error(drawn.ravel())).max() < 0.003
+    assert np.abs(found.warp.inverse(drawn.ravel()) - error(drawn.ravel())).max() < 0.003
 
 
 @settings(max_examples=8)
 @given(st.integers(0, 1000), st.integers(1, 60), st.integers(1, 60))
 def test_unrelated_cracks_are_never_aligned(seed, count, other_count):
     assert not register(
-        pattern(cracks(seed, 10, count), 10), pattern(cracks(seed + 1, 10, other_count), 10)
-    ).is_firm
+        crack_set(cracks(seed, 10, count), 10), crack_set(cracks(seed + 1, 10, other_count), 10)
+    ).is_constrained
 
 
 def test_the_correction_is_reported_at_the_middle_of_the_overlap(tmp_path):
@@ -108,8 +107,8 @@ def test_straight_cracks_far_apart_fix_the_position_together():
     before = np.array([[3 + 1j, 3 + 4j], [12 + 2j, 18 + 2j], [27 + 1j, 27 + 4j]])
     after = before + np.array([[0, 0], [0, 2], [0, 0]])
     error = georeferencing_error(30, 0.5 + 0.2j, 1, 0)
-    found = register(pattern(after, 30, error), pattern(before, 30))
-    assert found.is_firm
+    found = register(crack_set(after, 30, error), crack_set(before, 30))
+    assert found.is_constrained
     assert np.abs(found.warp(error(after.ravel())) - after.ravel()).max() < 0.005
 
 
@@ -136,9 +135,9 @@ def test_surveys_after_a_sound_one_are_still_compared_with_each_other(tmp_path):
     assert_change(trend_of(*surveys), new=length(FRESH), unchanged=length(*OLD))
 
 
-@pytest.mark.parametrize(("shift", "is_firm"), [(0.02, True), (0.6, False)])
-def test_a_repeating_pattern_is_trusted_only_where_it_was_expected(shift, is_firm):
+@pytest.mark.parametrize(("shift", "is_constrained"), [(0.02, True), (0.6, False)])
+def test_a_repeating_pattern_is_trusted_only_where_it_was_expected(shift, is_constrained):
     joints = np.array([[x + 1j, x + 6j] for x in np.arange(-30, 60, 1.5)] + [[-30 + 3j, 60 + 3j]])
     seen = np.append(joints[22:30], [[2 + 3j, 15 + 3j]], axis=0)
-    found = register(pattern(seen, 16, lambda places: places + shift), pattern(joints, 16))
-    assert found.is_firm == is_firm
+    found = register(crack_set(seen, 16, lambda places: places + shift), crack_set(joints, 16))
+    assert found.is_constrained == is_constrained

@@ -6,23 +6,23 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from crackgis.change.alignment import Pair
-from crackgis.change.cycle import Cycle
-from crackgis.change.pieces import Indices
+from crackgis.change.epochs import Epoch, Pair
+from crackgis.change.segments import Indices
+from crackgis.geometry import weighted_means
 from crackgis.store.trend_schema import FORMAT_VERSION
 
 
-def branch_rows(cycle: Cycle, track: Indices) -> pd.DataFrame:
+def branch_rows(epoch: Epoch, track: Indices) -> pd.DataFrame:
     """A survey's branches, with their tracks."""
-    line, first, run = np.unique(cycle.pieces.line, return_index=True, return_inverse=True)
+    line, first, row = np.unique(epoch.segments.line, return_index=True, return_inverse=True)
     return pd.DataFrame(
         {
-            "date": cycle.date.isoformat(),
+            "date": epoch.date.isoformat(),
             "track_id": track[first],
-            "crack_id": cycle.crack[first],
-            "length_m": np.bincount(run, cycle.pieces.length, len(line)).astype(float),
-            "width_mm": cycle.along("width_mean_mm")[first],
-            "geometry": cycle.pieces.drawn(run),
+            "crack_id": epoch.crack[first],
+            "length_m": np.bincount(row, epoch.segments.length, len(line)).astype(float),
+            "width_mm": epoch.per_segment("width_mean_mm")[first],
+            "geometry": epoch.segments.to_lines(row),
         }
     )
 
@@ -32,12 +32,11 @@ def member_rows(branches: pd.DataFrame) -> pd.DataFrame:
 
 
 def history_rows(branches: pd.DataFrame) -> pd.DataFrame:
-    keys = [branches["track_id"], branches["date"]]
-    lengths = branches["length_m"].groupby(keys)
-    width = _mean_along(branches["width_mm"], branches["length_m"], keys)
-    return pd.DataFrame(
-        {"length_m": lengths.sum(), "width_mean_mm": width, "branch_count": lengths.size()}
-    ).reset_index()
+    groups = branches.groupby(["track_id", "date"])
+    history = groups["length_m"].agg(length_m="sum", branch_count="size").reset_index()
+    return history.assign(
+        width_mean_mm=weighted_means(branches["width_mm"], branches["length_m"], groups.ngroup())
+    )
 
 
 def track_rows(
@@ -59,18 +58,12 @@ def track_rows(
 
     years = intervals[intervals["growth_m_per_year"].notna()].set_index("to_date")["years"]
     compared = changes[changes["to_date"].isin(years.index) & (changes["status"] != "not_observed")]
-    keys, length, status = (
-        [compared["track_id"], compared["to_date"]],
-        compared["length_m"],
-        compared["status"],
-    )
+    length, status = compared["length_m"], compared["status"]
     gain = (compared["to_width_mm"] - compared["from_width_mm"]).where(status == "widened", 0.0)
-    steps = pd.DataFrame(
-        {
-            "growth": length.where(status.isin(["new", "grown"]), 0.0).groupby(keys).sum(),
-            "widening": _mean_along(gain.where(compared["seen"] == "both"), length, keys),
-        }
-    )
+    growth = length.where(status.isin(["new", "grown"]), 0.0)
+    groups = growth.groupby([compared["track_id"], compared["to_date"]])
+    widening = weighted_means(gain.where(compared["seen"] == "both"), length, groups.ngroup())
+    steps = pd.DataFrame({"growth": groups.sum(), "widening": widening})
     spans = steps.notna().mul(years.reindex(steps.index.get_level_values("to_date")).to_numpy(), axis=0)
     rates = steps.groupby("track_id").sum() / spans.groupby("track_id").sum()
     return (
@@ -86,25 +79,21 @@ def track_rows(
     )
 
 
-def _mean_along(values: pd.Series, length: pd.Series, keys: list[pd.Series]) -> pd.Series:
-    return (values * length).groupby(keys).sum() / length.where(values.notna()).groupby(keys).sum()
-
-
-def survey_row(cycle: Cycle, pair: Pair | None) -> dict[str, Any]:
+def survey_row(epoch: Epoch, pair: Pair | None) -> dict[str, Any]:
     """`pair` is the one that this survey ends. The first has none."""
-    run, registration, warp = cycle.survey.run, cycle.registration, cycle.registration.warp
-    overlap = shapely.intersection(pair.earlier.footprint, cycle.footprint) if pair else cycle.footprint
-    middle = np.array([complex(*(overlap if overlap.area else cycle.footprint).centroid.coords[0])])
-    shift = complex((middle - warp.undo(middle))[0])
+    run, registration, warp = epoch.survey.run, epoch.registration, epoch.registration.warp
+    overlap = shapely.intersection(pair.earlier.footprint, epoch.footprint) if pair else epoch.footprint
+    middle = np.array([complex(*(overlap if overlap.area else epoch.footprint).centroid.coords[0])])
+    shift = complex((middle - warp.inverse(middle))[0])
     return {
-        "date": cycle.date.isoformat(),
+        "date": epoch.date.isoformat(),
         "source": run.source,
         "shift_east_m": shift.real,
         "shift_north_m": shift.imag,
-        "rotation_deg": np.angle(warp.pose.turn, deg=True),
+        "rotation_deg": np.angle(warp.rigid.rotation, deg=True),
         "residual_mm": registration.residual_mm if pair else 0.0,
         "drift_mm": 1000 * np.abs(warp.drift).max(initial=0),
-        "aligned": registration.is_firm or not pair,
+        "aligned": registration.is_constrained or not pair,
         "gsd_mm": run.gsd_mm,
         "model": run.model,
         "standard": run.settings["standard"]["name"],

@@ -1,0 +1,1 @@
+"""Keeping each crack's identity from survey to survey."""
