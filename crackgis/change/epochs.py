@@ -16,7 +16,7 @@ from crackgis.change.segments import CrackSet, Floats, Indices, Mask, Segments
 from crackgis.errors import CrackgisError
 from crackgis.geometry import LocalProjection, Points, Shapes, as_points, as_xy, contains
 from crackgis.store import Survey
-from crackgis.updating.verdicts import verdicts
+from crackgis.updating.labels import inspector_labels
 
 _TOLERANCE_M, _TOLERANCE_PX = 0.02, 3
 _INSPECTOR_REACH_M = 0.02
@@ -76,7 +76,7 @@ class Epoch(CrackSet):
             contains(shapely.union_all(shapely.buffer(self.to_frame(shapes), _INSPECTOR_REACH_M)), points)
             if len(shapes)
             else np.zeros(len(points), bool)
-            for shapes in verdicts(self.survey)
+            for shapes in inspector_labels(self.survey)
         ]
 
 

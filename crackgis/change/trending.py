@@ -40,7 +40,7 @@ def trend(
         write_layers(draft, {layer: _georeferenced(layer, table, frame) for layer, table in tables.items()})
         with connect(draft, write=True) as database:
             write_trend_swatches(database, (Survey(path) for _, path in dated))
-            seal(database)
+            seal(database, edited=[])
     progress(_STAGE, 1, 1)
     return Trend(out)
 

@@ -11,7 +11,7 @@ from crackgis.errors import CrackgisError
 from crackgis.files.drafts import draft_folder, try_writing
 from crackgis.files.in_use import is_in_use
 from crackgis.files.paths import StrPath, file_of, is_database
-from crackgis.files.seal import objection
+from crackgis.files.seal import edited_tables
 
 _READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
 
@@ -74,8 +74,8 @@ def _check_database(path: Path) -> None:
     """Refuse to replace a GeoPackage that is in use, or that may hold anyone's work."""
     try:
         with closing(sqlite3.connect(path, timeout=0.2)) as database:
-            reason = objection(database)
-    except (sqlite3.Error, ValueError) as error:
+            reason = _protection(edited_tables(database))
+    except sqlite3.Error as error:
         if "locked" in str(error):
             raise _open_elsewhere(path) from error
         reason = f"cannot be checked for edits ({error})"
@@ -86,6 +86,13 @@ def _check_database(path: Path) -> None:
     # The last connection to close removes the log, so one that remains belongs to another program.
     if Path(f"{path}-wal").exists() or is_in_use(path):
         raise _open_elsewhere(path)
+
+
+def _protection(edited: list[str] | None) -> str | None:
+    if edited is None:
+        return "is not a survey or a trend with a record of what crackgis wrote, so may hold someone's edits"
+    names = [name for name in edited if not name.startswith("gpkg_")] or edited
+    return f"holds someone's decisions or edits (in {', '.join(names)})" if edited else None
 
 
 def _open_elsewhere(path: Path) -> CrackgisError:

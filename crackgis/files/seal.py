@@ -1,77 +1,79 @@
-"""A digest of all that a GeoPackage holds, stored in it, so that anyone's later change can be told."""
+"""A checksum of each table of a GeoPackage, stored in it, so that any later edit shows, whatever made it."""
 
 import hashlib
 import json
 import sqlite3
 from array import array
+from typing import NamedTuple
 
 _ROWS_AT_ONCE = 1000
 
 # GDAL and SQLite rewrite these by themselves, and nobody's work is in them.
 _BOOKKEEPING = (
     *("sqlite_", "rtree_", "gpkg_ogr_contents", "gpkg_extensions", "gpkg_spatial_ref_sys"),
-    *("crackgis_seal", "crackgis_applied"),
+    "crackgis_seal",
 )
 _COLUMNS = {"gpkg_contents": "table_name, identifier, description"}
 
 
-def seal(database: sqlite3.Connection) -> None:
-    """Record that everything now in the file is crackgis's own."""
-    _store(database, _digests(database))
+class Seal(NamedTuple):
+    tables: dict[str, str]
+    """Each table's checksum when crackgis last wrote the file."""
+    edited: list[str] | None
+    """The tables that someone had edited by then. None if that was not known."""
+    selection: str
+    """A checksum of any rows that the writer watches apart from the rest of their table."""
 
 
-def break_seal(database: sqlite3.Connection, objection: str) -> None:
-    """Keep an objection for good, even if the content comes back to what was sealed."""
-    _store(database, objection)
+def seal(database: sqlite3.Connection, edited: list[str] | None, selection: str = "") -> None:
+    record = Seal(checksums(database), edited, selection)
+    database.execute("CREATE TABLE IF NOT EXISTS crackgis_seal (layers TEXT)")
+    database.execute("DELETE FROM crackgis_seal")
+    database.execute("INSERT INTO crackgis_seal (layers) VALUES (?)", [json.dumps(record._asdict())])
 
 
-def objection(database: sqlite3.Connection) -> str | None:
-    """Why the file may hold a person's work, to follow its name in a sentence. None if it is as sealed."""
-    tables = _tables(database)
-    row = "crackgis_seal" in tables and database.execute("SELECT layers FROM crackgis_seal").fetchone()
-    if not row and not {"survey", "surveys"} & tables:
-        return "is not a survey or a trend"
-    # The first release sealed only GDAL's time stamps, which many edits leave as they are.
-    if not row or not str(row[0]).startswith(("{", '"')):
-        return "has no record of what crackgis wrote in it, so may hold someone's edits"
-    sealed = json.loads(row[0])
-    if isinstance(sealed, str):
-        return sealed
-    now = _digests(database)
-    changed = sorted(name for name in sealed.keys() | now.keys() if sealed.get(name) != now.get(name))
-    names = ", ".join([name for name in changed if not name.startswith("gpkg_")] or changed)
-    return f"holds someone's decisions or edits (in {names})" if changed else None
+def read_seal(database: sqlite3.Connection) -> Seal | None:
+    """None if the file has no seal, or one without checksums, as release 0.1 wrote."""
+    if not has_table(database, "crackgis_seal"):
+        return None
+    try:
+        return Seal(**json.loads(database.execute("SELECT layers FROM crackgis_seal").fetchone()[0]))
+    except (TypeError, ValueError):
+        return None
+
+
+def edited_tables(database: sqlite3.Connection) -> list[str] | None:
+    """The tables that anyone but crackgis has changed, added or dropped. None if that cannot be told."""
+    sealed = read_seal(database)
+    if sealed is None or sealed.edited is None:
+        return None
+    changed = sealed.tables.items() ^ checksums(database).items()
+    return sorted({*sealed.edited, *(name for name, _ in changed)})
+
+
+def checksums(database: sqlite3.Connection, only: tuple[str, ...] | None = None) -> dict[str, str]:
+    """By table. A view or a virtual table counts by its definition, as its rows may need an extension."""
+    found = {}
+    listed = database.execute("SELECT name, rootpage, sql FROM sqlite_master WHERE type IN ('table', 'view')")
+    for name, is_stored, definition in listed.fetchall():
+        if name.startswith(_BOOKKEEPING) or (only and name not in only):
+            continue
+        if not is_stored:
+            found[name] = definition
+        elif not name.startswith("gpkg_") or database.execute(f"SELECT 1 FROM {quoted(name)}").fetchone():
+            found[name] = _checksum(database, name)
+    return found
+
+
+def has_table(database: sqlite3.Connection, name: str) -> bool:
+    return bool(database.execute("SELECT 1 FROM pragma_table_info(?)", [name]).fetchone())
 
 
 def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _store(database: sqlite3.Connection, record: dict[str, str] | str) -> None:
-    database.execute("CREATE TABLE IF NOT EXISTS crackgis_seal (layers TEXT)")
-    database.execute("DELETE FROM crackgis_seal")
-    database.execute("INSERT INTO crackgis_seal (layers) VALUES (?)", (json.dumps(record),))
-
-
-def _tables(database: sqlite3.Connection) -> set[str]:
-    return {name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
-
-
-def _digests(database: sqlite3.Connection) -> dict[str, str]:
-    """By table. A view or a virtual table counts by its definition, as its rows may need an extension."""
-    digests = {}
-    listed = database.execute("SELECT name, rootpage, sql FROM sqlite_master WHERE type IN ('table', 'view')")
-    for name, is_stored, definition in listed.fetchall():
-        if name.startswith(_BOOKKEEPING):
-            continue
-        if not is_stored:
-            digests[name] = definition
-        elif not name.startswith("gpkg_") or database.execute(f"SELECT 1 FROM {quoted(name)}").fetchone():
-            digests[name] = _digest(database, name)
-    return digests
-
-
-def _digest(database: sqlite3.Connection, table: str) -> str:
+def _checksum(database: sqlite3.Connection, table: str) -> str:
     cursor = database.cursor()
     cursor.row_factory = None
     cursor.execute(f"SELECT {_COLUMNS.get(table, '*')} FROM {quoted(table)} NOT INDEXED")
@@ -80,8 +82,8 @@ def _digest(database: sqlite3.Connection, table: str) -> str:
         for values in zip(*rows, strict=True):
             kinds = set(map(type, values))
             # Numbers and geometry are most of a file, and are slow to turn into text.
-            if kinds == {float}:
-                digest.update(array("d", values))
+            if kinds in ({float}, {int}):
+                digest.update(array("d" if float in kinds else "q", values))
             elif kinds == {bytes}:
                 digest.update(b"".join(values))
             else:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import geopandas as gpd
 import pandas as pd
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
@@ -41,6 +42,15 @@ class Layer:
     """The default style, as QGIS's QML."""
     is_optional: bool = False
     """A file may lack it, which means the same as having no rows."""
+    least_fields: int = 0
+    """A table of this name with fewer of these fields is the user's own, from before the layer existed."""
+
+    def is_in(self, database: sqlite3.Connection) -> bool:
+        columns = database.execute("SELECT lower(name) FROM pragma_table_info(?)", [self.name]).fetchall()
+        return bool(columns) and sum(name in self.fields for (name,) in columns) >= self.least_fields
+
+    def empty(self, crs: Any) -> gpd.GeoDataFrame:
+        return self.conform(gpd.GeoDataFrame(geometry=[], crs=crs))
 
     def conform(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The frame with this layer's fields, typed and in order. Missing ones are null; others follow."""

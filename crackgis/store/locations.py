@@ -26,7 +26,7 @@ def located(inputs: Sequence[PurePath], survey: Path) -> dict[str, Any]:
 
 
 def without_paths(settings: Mapping[str, Any], survey: Path) -> dict[str, Any]:
-    """Format 1 stored whole paths. These are the same settings without them."""
+    """Release 0.1 stored whole paths. These are the same settings without them."""
     if "input_folders" in settings or "inputs" not in settings:
         return dict(settings)
     stored = [_as_stored(name) for name in settings["inputs"]]

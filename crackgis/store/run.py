@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from crackgis import __version__
 from crackgis.errors import CrackgisError
-from crackgis.store.survey_schema import FORMAT_VERSION
+from crackgis.store.versions import FORMATS
 
 COARSEST_SCORED_GSD_MM = 10.0
 # Before any such survey of pavement, and after 1970 and 1980, to which a camera's clock resets.
@@ -20,7 +20,7 @@ class Run:
     date: datetime.date | None
     gsd_mm: float
     source: str
-    """The input's file name. `survey.locations` finds the files again."""
+    """The input's file name. `store.locations` finds the files again."""
     model: str | None
     """None for a survey made from a mask."""
     model_sha256: str | None
@@ -38,7 +38,7 @@ class Run:
 
     def as_row(self) -> dict[str, Any]:
         return asdict(self) | {
-            "format_version": FORMAT_VERSION,
+            "format_version": FORMATS["survey"],
             "date": self.date and self.date.isoformat(),
             "finest_crack_mm": self.finest_crack_mm,
             "settings": json.dumps(self.settings, ensure_ascii=False),

@@ -12,15 +12,15 @@ import pandas as pd
 
 from crackgis.errors import CrackgisError
 from crackgis.files import StrPath
-from crackgis.files.seal import seal
 from crackgis.geometry import LocalProjection
 from crackgis.store import survey_schema as schema
 from crackgis.store.evidence import EvidenceTile, read_evidence, write_evidence
-from crackgis.store.geopackage import Layer, connect, table_names, write_layers
+from crackgis.store.geopackage import Layer, connect, write_layers
 from crackgis.store.layer_file import LayerFile, LayerProperty
-from crackgis.store.pending import is_pending, mark_applied
 from crackgis.store.run import Run, as_date
+from crackgis.store.staleness import is_stale, seal_survey
 from crackgis.store.survey_summary import Summary, summarise
+from crackgis.store.transaction import Transaction
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -38,7 +38,7 @@ class SurveyLayers:
         """A layer by name. One that is absent has no rows."""
         if name in self.frames:
             return self.frames[name]
-        return schema.LAYERS[name].conform(gpd.GeoDataFrame(geometry=[], crs=self.frames["footprint"].crs))
+        return schema.LAYERS[name].empty(self.frames["footprint"].crs)
 
     def with_frames(self, **frames: gpd.GeoDataFrame | None) -> Self:
         """A copy with these layers added or replaced. None leaves a layer out."""
@@ -57,13 +57,30 @@ def write_survey(path: Path, layers: SurveyLayers, evidence: Iterable[EvidenceTi
     write_layers(path, layers.with_frames(**required).tables())
     with connect(path, write=True) as database:
         write_evidence(database, evidence)
-        seal(database)
-        mark_applied(database)
+        seal_survey(database, edited=[])
+
+
+def rewrite_survey(
+    file: Transaction, layers: SurveyLayers, edited: list[str] | None, own: Mapping[str, Mapping[str, str]]
+) -> None:
+    """`write_survey`, for a file that may be open in QGIS. Layers that are not given stay as they are.
+
+    `edited` names the tables that hold someone's work, and `own` any columns to add, by layer.
+    """
+    for layer, table in layers.tables().items():
+        if layer is schema.SURVEY:
+            file.run(
+                "UPDATE survey SET date = coalesce(:date, date), settings = :settings", layers.run.as_row()
+            )
+        else:
+            file.replace(layer, table, own.get(layer.name))
+    seal_survey(file.database, edited)
 
 
 class Survey(LayerFile):
     """A survey's GeoPackage. Each layer is read when first used."""
 
+    KIND, MADE_BY = "survey", "`crackgis process` or `vectorize`"
     LAYERS, CRS_LAYER = schema.LAYERS, "footprint"
 
     cracks = LayerProperty()
@@ -79,16 +96,8 @@ class Survey(LayerFile):
     def __init__(self, path: StrPath, *, date: datetime.date | None = None) -> None:
         """`date` stands in for the file's own."""
         super().__init__(path)
-        row = {}
-        if "survey" in table_names(path):
-            with connect(self.path) as database:
-                row = dict(database.execute("SELECT * FROM survey").fetchone() or {})
-        if "format_version" not in row:
-            raise CrackgisError(
-                f"{path} is not a survey. Give a file made by `crackgis process` or `vectorize`."
-            )
-        if row["format_version"] > schema.FORMAT_VERSION:
-            raise CrackgisError(f"{path} was made by a newer crackgis. Upgrade crackgis to open it.")
+        with connect(self.path) as database:
+            row = dict(database.execute("SELECT * FROM survey").fetchone())
         self.date_fault: str | None = None
         """What is wrong with the stored date, if anything. The survey then counts as undated."""
         try:
@@ -125,7 +134,7 @@ class Survey(LayerFile):
     def needs_update(self) -> bool:
         """Whether there are edits or decisions that the figures do not yet reflect."""
         with connect(self.path) as database:
-            return is_pending(database)
+            return is_stale(database)
 
     def check_updated(self) -> None:
         """Refuse to hand on figures that the latest edits have made stale."""

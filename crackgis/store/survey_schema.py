@@ -4,11 +4,7 @@ from crackgis.standards.catalogue import distresses_in, quantity_fields
 from crackgis.store import styles
 from crackgis.store.geopackage import BOOLEAN, INTEGER, REAL, TEXT, Layer
 from crackgis.store.quantities import CatalogueFields
-
-FORMAT_VERSION = 1
-
-OUTSIDE = "(outside)"
-"""The id of the section that holds whatever cracks lie in no other."""
+from crackgis.vectors.features import OUTSIDE as OUTSIDE
 
 CRACKS = Layer(
     "cracks",
@@ -124,6 +120,7 @@ DEFECTS = Layer(
     {"distress": TEXT, "severity": TEXT, "quantity": REAL, "unit": TEXT, "origin": TEXT, "status": TEXT},
     styles.single(styles.fill("#33f59e0b", "#f59e0b")),
     is_optional=True,
+    least_fields=4,
 )
 
 SECTIONS = Layer(
@@ -157,7 +154,7 @@ ROADS = Layer(
 
 MEASURES = ("width_mean_mm", "width_max_mm", "width_error_mm", "width_resolved", "confidence")
 
-# `update` adds this layer: the stretches that revised branches are made of, and those that left the graph.
+# `update` adds this layer: the segments that edited branches are made of, and those that left the graph.
 EDITS = Layer(
     "edits",
     "LineString",

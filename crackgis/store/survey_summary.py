@@ -10,10 +10,10 @@ import pandas as pd
 from crackgis.errors import Message
 from crackgis.standards.catalogue import DISTRESSES, SEVERITIES, TOO_SHORT, UNDIRECTED, Distress
 from crackgis.store.geopackage import connect
-from crackgis.store.pending import is_pending
 from crackgis.store.quantities import AMOUNT_FIELDS, total_quantities
 from crackgis.store.run import Run
-from crackgis.store.survey_schema import OUTSIDE
+from crackgis.store.staleness import is_stale
+from crackgis.store.survey_schema import LAYERS, OUTSIDE
 from crackgis.store.units import Units
 from crackgis.summaries import Result, TextTable
 
@@ -118,7 +118,7 @@ def summarise(path: Path, run: Run) -> Summary:
     with connect(path) as database:
         totals = dict(database.execute(_TOTALS).fetchone())
         condition, notes = _condition(database, totals["length_m"])
-        if is_pending(database):
+        if is_stale(database):
             cause = "These figures do not yet reflect the latest edits."
             notes.append(Message(cause, "Run `crackgis update`.", code="needs_update"))
     if run.is_coarse:
@@ -168,7 +168,7 @@ def _quantities(database: sqlite3.Connection) -> tuple[dict[str, float], list[st
     for name, amount in AMOUNT_FIELDS.items():
         stored = {column["name"].lower() for column in database.execute(f"PRAGMA table_info({name})")}
         columns = stored & {"branch_id", "distress", "severity", "status", amount}
-        if not columns:
+        if not LAYERS[name].is_in(database):
             continue
         rows = pd.read_sql(
             f"SELECT {', '.join(f'{column} AS {column}' for column in columns)} FROM {name}", database

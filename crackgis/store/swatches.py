@@ -12,6 +12,7 @@ import pyproj
 import shapely
 from affine import Affine
 
+from crackgis.files.seal import has_table
 from crackgis.raster import Mosaic, Tile
 from crackgis.store.evidence import APPEARANCE_CELL_PX
 from crackgis.store.geopackage import connect
@@ -58,9 +59,9 @@ def swatches_of(survey: Survey, most: int = 200) -> list[Swatch]:
 
 def differs(mosaic: Mosaic, swatches: Iterable[Swatch]) -> bool:
     """Whether the mosaic shows other pixels than the swatches anywhere, or none of their ground at all."""
-    verdicts = [_levels_apart(mosaic, swatch) for swatch in swatches]
-    compared = [levels for levels in verdicts if levels is not None]
-    return bool(verdicts) and (not compared or max(compared) > _MOST_LEVELS_APART)
+    differences = [_levels_apart(mosaic, swatch) for swatch in swatches]
+    compared = [levels for levels in differences if levels is not None]
+    return bool(differences) and (not compared or max(compared) > _MOST_LEVELS_APART)
 
 
 def _levels_apart(mosaic: Mosaic, swatch: Swatch) -> float | None:
@@ -123,8 +124,8 @@ def write_trend_swatches(database: sqlite3.Connection, surveys: Iterable[Survey]
 
 
 def read_trend_swatches(database: sqlite3.Connection, date: str) -> list[Swatch]:
-    """None in a format 1 trend."""
-    if not database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [_TREND_TABLE]).fetchone():
+    """A trend from release 0.1 has none."""
+    if not has_table(database, _TREND_TABLE):
         return []
     rows = database.execute(f"SELECT crs, transform, green FROM {_TREND_TABLE} WHERE date = ?", [date])
     return [

@@ -5,8 +5,6 @@ from crackgis.store import styles
 from crackgis.store.geopackage import BOOLEAN, INTEGER, REAL, TEXT, Layer
 from crackgis.store.quantities import CatalogueFields
 
-FORMAT_VERSION = 1
-
 STATUS_COLOURS = {
     "new": "#ff1f3d",
     "grown": "#ff8c00",

@@ -23,8 +23,8 @@ from crackgis.store import Survey
 from crackgis.store.geopackage import connect
 from crackgis.store.imagery import mosaic_of
 from crackgis.training.samples import BACKGROUND, CRACK, UNLABELLED, Dataset, Sample
+from crackgis.updating.labels import inspector_labels
 from crackgis.updating.update import update
-from crackgis.updating.verdicts import verdicts
 
 FEWEST_CRACKS = 4
 _HOLD_OUT_ONE_IN = 4
@@ -76,7 +76,7 @@ def read_review(path: StrPath, gsd_range_mm: tuple[float, float], ortho: Sequenc
             )
         grid = mosaic.grid(gsd_range_mm)
         branches = _Branches(survey, grid)
-        confirmed, dismissed = (_in_pixels(shapes, grid) for shapes in verdicts(survey))
+        confirmed, dismissed = (_in_pixels(shapes, grid) for shapes in inspector_labels(survey))
         cracks, blanks = _with_cracks(confirmed, branches), _without_cracks(dismissed)
         if len(cracks) < FEWEST_CRACKS:
             raise CrackgisError(

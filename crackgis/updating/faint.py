@@ -1,4 +1,4 @@
-"""The line that the model nearly drew in a place, from the survey's faint evidence."""
+"""Tracing a missed crack in an accepted review area, by a lower threshold on the stored probabilities."""
 
 from collections.abc import Iterable
 
@@ -40,7 +40,7 @@ def faint_lines(
         evidence |= cv2.warpAffine(tile.faint(), shift, size, flags=cv2.INTER_NEAREST)
 
     area, drawn = transformed(place, ~cells), transformed(shapely.MultiLineString(list(known)), ~cells)
-    # A place stops short of certain centreline, but its crack may carry on to it.
+    # A review area stops short of the detected centreline, but its crack may carry on to it.
     area |= area.buffer(_GAP_CELLS) & drawn.buffer(_GAP_CELLS)
     unexplained = area - drawn.buffer(_CLEAR_CELLS)
     if unexplained.is_empty:

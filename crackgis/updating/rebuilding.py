@@ -1,63 +1,48 @@
-"""A survey's branches, rebuilt from what its file holds after an inspector's work."""
-
-from typing import NamedTuple
+"""A survey's branches, rebuilt from its segments and its review decisions."""
 
 import numpy as np
 import pandas as pd
 import shapely
 
 from crackgis.geometry import AffineApproximation, Shapes, as_points, without
-from crackgis.store import survey_schema as schema
 from crackgis.store.evidence import read_evidence
+from crackgis.store.survey_schema import REVIEW
+from crackgis.store.transaction import Transaction
 from crackgis.updating.decisions import is_confirmed, with_acceptances, with_rejections
 from crackgis.updating.faint import faint_lines
-from crackgis.updating.joining import joined
-from crackgis.updating.noding import noded
-from crackgis.updating.stretches import shapes_of, with_parts
-from crackgis.updating.transaction import Transaction
-from crackgis.updating.verdicts import decided
+from crackgis.updating.labels import decided_areas
+from crackgis.updating.merging import merge_segments
+from crackgis.updating.noding import node_new_lines
+from crackgis.updating.segments import exploded, last_id, shapes_of
 
-_LEAST_REACH_M, _REACH_PX = 0.03, 10
-
-
-class Rebuilt(NamedTuple):
-    branches: pd.DataFrame
-    edits: pd.DataFrame
+_LEAST_SNAP_M, _SNAP_PX = 0.03, 10
 
 
 def rebuild(
-    file: Transaction,
-    stretches: pd.DataFrame,
-    own_columns: list[str],
-    approximation: AffineApproximation,
-    gsd_mm: float,
-) -> Rebuilt:
-    reach_m = max(_LEAST_REACH_M, _REACH_PX * gsd_mm / 1000)
-    review = file.read(schema.REVIEW)
-    accepted, rejected = (
-        _projected(decided(review, status), approximation) for status in ("accepted", "rejected")
+    file: Transaction, segments: pd.DataFrame, approximation: AffineApproximation, gsd_mm: float
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The branches, and the rows of `edits`."""
+    snap_m = max(_LEAST_SNAP_M, _SNAP_PX * gsd_mm / 1000)
+    accepted, rejected, table = (
+        rows.assign(geometry=approximation.project(shapes_of(rows)))
+        for rows in (*decided_areas(file.read(REVIEW)), segments)
     )
-    accepted["review_id"] = _number_places(file, review["review_id"], stretches["review_id"])[accepted.index]
-    original = shapely.get_coordinates(shapes_of(stretches))
-    table = _projected(stretches, approximation)
+    accepted["review_id"] = _number_review(file, segments["review_id"])[accepted.index]
     deleted, table = table[table["state"] == "deleted"], table[table["state"] != "deleted"]
 
-    # What was reshaped or drawn again has not been called false.
-    redrawn = shapely.buffer(shapes_of(table[table["is_new"]]), reach_m)
-    deleted = with_parts(deleted, without(shapes_of(deleted), redrawn))
+    # A line that was reshaped or drawn again does not count as deleted.
+    redrawn = shapely.buffer(shapes_of(table[table["is_new"]]), snap_m)
+    deleted = exploded(deleted, without(shapes_of(deleted), redrawn))
 
     def trace(place: shapely.Geometry, known: Shapes) -> Shapes:
         place = approximation.unproject(place)
-        return approximation.project(
-            faint_lines(
-                place, read_evidence(file.database, place.bounds), approximation.unproject(known), gsd_mm
-            )
-        )
+        tiles = read_evidence(file.database, place.bounds)
+        return approximation.project(faint_lines(place, tiles, approximation.unproject(known), gsd_mm))
 
     table = with_rejections(table, shapes_of(rejected))
-    table = noded(with_acceptances(table, accepted, shapes_of(deleted), trace, reach_m), reach_m)
+    table = node_new_lines(with_acceptances(table, accepted, shapes_of(deleted), trace, snap_m), snap_m)
     is_kept = table["state"] == "kept"
-    branches, ids = joined(table[is_kept], own_columns, int(np.nanmax([0, table["source_id"].max()])))
+    branches, ids = merge_segments(table[is_kept], last_id(table["source_id"]))
     confirmed = (branches["origin"] == "detected") & is_confirmed(shapes_of(branches), shapes_of(accepted))
     branches["origin"] = branches["origin"].mask(confirmed, "confirmed")
     table["branch_id"] = pd.Series(ids, table.index[is_kept], float)
@@ -65,37 +50,33 @@ def rebuild(
     # A branch that is still one whole detected line needs no record.
     is_changed = (table["origin"] != "detected") | (table["branch_id"] != table["source_id"])
     is_changed |= table["branch_id"].isin(table.loc[is_changed, "branch_id"].dropna())
-    edits = pd.concat(
-        [table[table["source_id"].isin(table.loc[is_changed, "source_id"])], deleted], ignore_index=True
-    )
-    return Rebuilt(*(_restored(part, original, approximation) for part in (branches, edits)))
+    changed = table[table["source_id"].isin(table.loc[is_changed, "source_id"])]
+    edits = pd.concat([changed, deleted], ignore_index=True)
+    stored = shapely.get_coordinates(shapes_of(segments))
+    return _unprojected(branches, stored, approximation), _unprojected(edits, stored, approximation)
 
 
-def _number_places(file: Transaction, ids: pd.Series, traced: pd.Series) -> pd.Series:
-    """Places that the inspector added or copied get the next ids, past any that a faint line still has."""
+def _number_review(file: Transaction, traced: pd.Series) -> pd.Series:
+    """Review rows that the inspector added or copied get the next ids, past any that a faint line has."""
+    ids = file.read(REVIEW)["review_id"]
     is_added = ids.isna() | ids.duplicated()
-    ids = ids.mask(is_added, np.nanmax([0, ids.max(), traced.max()]) + is_added.cumsum())
-    rows = file.fids(schema.REVIEW)
+    ids = ids.mask(is_added, last_id(ids, traced) + is_added.cumsum())
     file.database.executemany(
-        "UPDATE review SET review_id = ?1, priority = coalesce(priority, ?1) WHERE rowid = ?2",
-        [(int(ids[place]), rows[place]) for place in np.flatnonzero(is_added)],
+        "UPDATE review SET review_id = ?2, priority = coalesce(priority, ?2) WHERE rowid = ?1",
+        ids[is_added].items(),
     )
     return ids
 
 
-def _projected(table: pd.DataFrame, approximation: AffineApproximation) -> pd.DataFrame:
-    return table.assign(geometry=approximation.project(shapes_of(table)))
-
-
-def _restored(table: pd.DataFrame, original: np.ndarray, approximation: AffineApproximation) -> pd.DataFrame:
+def _unprojected(table: pd.DataFrame, stored: np.ndarray, approximation: AffineApproximation) -> pd.DataFrame:
     """Back in the CRS, where each vertex that was read has exactly the coordinates that it had."""
-    known = pd.Index(approximation.points(original))
+    known = pd.Index(approximation.points(stored))
     is_first = ~known.duplicated()
 
     def coordinates(xy: np.ndarray) -> np.ndarray:
         found = known[is_first].get_indexer(as_points(xy))
         result = approximation.coordinates(as_points(xy))
-        result[found >= 0] = original[is_first][found[found >= 0]]
+        result[found >= 0] = stored[is_first][found[found >= 0]]
         return result
 
     return table.assign(geometry=shapely.transform(shapes_of(table), coordinates))

@@ -1,4 +1,4 @@
-"""Put layers that have been through another format back in a survey's own form, or say what they lack."""
+"""Restoring the schema of layers that were edited in another format and copied back."""
 
 import geopandas as gpd
 import numpy as np
@@ -7,12 +7,13 @@ import pyproj
 import shapely
 
 from crackgis.errors import CrackgisError
+from crackgis.files.seal import quoted
 from crackgis.geometry import Shapes
 from crackgis.store import survey_schema as schema
 from crackgis.store.geopackage import BOOLEAN, TEXT, Layer
 from crackgis.store.short_names import abbreviated
-from crackgis.updating.stretches import shapes_of
-from crackgis.updating.transaction import Transaction
+from crackgis.store.transaction import FID, Transaction
+from crackgis.updating.segments import shapes_of
 
 _SHAPEFILE_NAME_LENGTH = 10
 
@@ -25,6 +26,7 @@ _NEEDED = {
     schema.SECTIONS: ("section_id",),
     schema.ROADS: tuple(schema.ROADS.fields),
     schema.EDITS: tuple(schema.EDITS.fields),
+    schema.DEFECTS: ("distress", "severity", "quantity", "status"),
     schema.PATTERNS: (),
     schema.PORTIONS: (),
 }
@@ -40,13 +42,11 @@ def restore_layers(file: Transaction, footprint: gpd.GeoDataFrame, required: lis
             continue
         _restore_names(file, layer, needed)
         _restore_numbers(file, layer, needed)
-        crs_id = file.crs_id(schema.FOOTPRINT)
-        if not file.is_as_defined(layer, crs_id):
-            table = file.read(layer).set_axis(file.fids(layer))
-            if file.crs_id(layer) != crs_id:
+        if not file.is_as_defined(layer) or layer.fields.keys() - file.columns(layer):
+            table = file.read(layer)
+            if file.geometry_column(layer)["srs_id"] != file.srs_id:
                 table["geometry"] = _reprojected(shapes_of(table), file.crs(layer), footprint, layer)
-            file.redefine(layer, crs_id)
-            file.replace(layer, _of_its_type(table, layer), crs_id)
+            file.replace(layer, _of_its_type(table, layer))
 
 
 def _check_footprint(file: Transaction, footprint: gpd.GeoDataFrame) -> None:
@@ -54,7 +54,7 @@ def _check_footprint(file: Transaction, footprint: gpd.GeoDataFrame) -> None:
     if footprint.union_all().is_empty:
         raise CrackgisError("The footprint was deleted. Restore it from a copy.")
     query = "SELECT min(min_x), min(min_y), max(max_x), max(max_y) FROM evidence"
-    bounds = tuple(file.database.execute(query).fetchone())
+    bounds = tuple(file.run(query).fetchone())
     if None not in bounds and not footprint.intersects(shapely.box(*bounds)).any():
         raise CrackgisError("The footprint layer is no longer in the imagery's CRS. Reproject it back.")
 
@@ -65,7 +65,7 @@ def _restore_names(file: Transaction, layer: Layer, needed: tuple[str, ...]) -> 
     for field in [name for name in layer.fields if name not in file.columns(layer)]:
         aliases = (field, abbreviated(field), field[:_SHAPEFILE_NAME_LENGTH])
         if alias := next((alias for alias in aliases if alias in own), None):
-            file.rename_column(layer, own.pop(alias), field)
+            file.run(f"ALTER TABLE {layer.name} RENAME COLUMN {quoted(own.pop(alias))} TO {field}")
     if missing := [name for name in needed if name not in file.columns(layer)]:
         raise CrackgisError(
             f"The {layer.name} layer has lost {', '.join(missing)}. "
@@ -76,11 +76,13 @@ def _restore_names(file: Transaction, layer: Layer, needed: tuple[str, ...]) -> 
 def _restore_numbers(file: Transaction, layer: Layer, needed: tuple[str, ...]) -> None:
     for name in [name for name in needed if layer.fields[name] != TEXT]:
         if layer.fields[name] == BOOLEAN:  # A Shapefile has T and F.
-            file.database.execute(
+            file.run(
                 f"""UPDATE {layer.name} SET {name} = {name} LIKE 't%'
                     WHERE lower({name}) IN ('t', 'f', 'true', 'false')"""
             )
-        if text := file.first_text(layer, name):
+        query = f"SELECT trim({name}) FROM {layer.name} WHERE typeof({name}) = 'text' AND trim({name}) != ''"
+        texts = pd.Series([text for (text,) in file.run(query)], dtype=object)
+        for text in texts[pd.to_numeric(texts, errors="coerce").isna()]:
             raise CrackgisError(f"{name} in the {layer.name} layer holds {text!r}. Make it a number.")
 
 
@@ -109,7 +111,5 @@ def _of_its_type(table: pd.DataFrame, layer: Layer) -> pd.DataFrame:
         return table
     split = table.iloc[row].assign(geometry=parts)
     is_further = split.index.duplicated()
-    split.index = pd.Index(
-        np.where(is_further, max(table.index, default=0) + is_further.cumsum(), split.index)
-    )
-    return pd.concat([split, table.drop(table.index[row])])
+    fids = np.where(is_further, max(table.index, default=0) + is_further.cumsum(), split.index)
+    return pd.concat([split.set_axis(fids), table.drop(table.index[row])]).rename_axis(FID)

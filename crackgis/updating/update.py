@@ -5,13 +5,11 @@ from dataclasses import replace
 from typing import Unpack
 
 import geopandas as gpd
-import numpy as np
-import pandas as pd
 import shapely
 
 from crackgis.condition.assessment import assess
 from crackgis.files import StrPath
-from crackgis.files.seal import break_seal, objection, seal
+from crackgis.files.seal import edited_tables
 from crackgis.geometry import AffineApproximation
 from crackgis.graph import graph_tables
 from crackgis.progress import Progress, silent
@@ -19,17 +17,19 @@ from crackgis.standards.thresholds import D6433, Standard
 from crackgis.store import Survey, SurveyLayers
 from crackgis.store import survey_schema as schema
 from crackgis.store.geopackage import Layer
-from crackgis.store.locations import without_paths
-from crackgis.store.pending import mark_applied
 from crackgis.store.run import as_date
-from crackgis.updating.inheriting import with_given_names, with_own_columns
-from crackgis.updating.intake import carried_as, read_stretches
+from crackgis.store.survey import rewrite_survey
+from crackgis.store.transaction import FID, Transaction, transaction
+from crackgis.store.versions import migrate_survey
+from crackgis.updating.edits import name_in_edits, read_segments
+from crackgis.updating.own_fields import with_given_names, with_own_columns
 from crackgis.updating.rebuilding import rebuild
 from crackgis.updating.restoring import restore_layers
-from crackgis.updating.transaction import Transaction, transaction
 from crackgis.zones.layout import Layout, LayoutOptions
 
 _STAGE = "Updating"
+# Rows of these keep their own values all the way. The other layers are built afresh.
+_CARRIED = ("branches", "edits", "defects", "footprint")
 
 
 def update(
@@ -43,43 +43,34 @@ def update(
     if unknown := options.keys() - LayoutOptions.__annotations__.keys():
         raise TypeError(f"Unknown options: {', '.join(sorted(unknown))}")
     survey = Survey(path, date=as_date(date))
-    run = replace(survey.run, settings=without_paths(survey.run.settings, survey.path))
-    footprint, crs, approximation = (
-        shapely.force_2d(survey.footprint.union_all()),
-        survey.footprint.crs,
-        AffineApproximation(survey.projection),
-    )
-    with transaction(survey.path) as file:
-        edited = objection(file.database)
+    with transaction(survey.path, schema.FOOTPRINT) as file:
+        edited = edited_tables(file.database)
+        run = replace(survey.run, settings=migrate_survey(file.database, survey.path))
         restore_layers(file, survey.footprint, _required_layers(survey, options))
+        footprint, crs = shapely.force_2d(survey.footprint.union_all()), survey.footprint.crs
+        approximation, gsd_mm = AffineApproximation(survey.projection), run.settings["working_gsd_mm"]
         layout = _stored_layout(file, survey).with_options(options, crs, footprint)
         progress(_STAGE, 0, 3)
-        own = {carried_as(name): kind for name, kind in file.own_columns(schema.BRANCHES).items()}
-        stretches = read_stretches(file, list(own), approximation)
-        lines, edits = rebuild(file, stretches, list(own), approximation, run.settings["working_gsd_mm"])
+
+        lines, edits = rebuild(file, read_segments(file, approximation), approximation, gsd_mm)
         progress(_STAGE, 1, 3)
 
-        graph = graph_tables(
-            gpd.GeoDataFrame(lines, crs=crs),
-            footprint,
-            approximation.projection,
-            run.settings["working_gsd_mm"],
-        )
+        graph = graph_tables(gpd.GeoDataFrame(lines, crs=crs), footprint, survey.projection, gsd_mm)
         graph.branches["branch_id"] = lines["branch_id"]
-        observed = gpd.GeoDataFrame(geometry=[footprint], crs=crs)
-        defects = gpd.GeoDataFrame(file.read(schema.DEFECTS), crs=crs) if file.has(schema.DEFECTS) else None
-        layers = SurveyLayers(run, graph._asdict()).with_frames(footprint=observed, defects=defects)
+        layers = SurveyLayers(run, graph._asdict()).with_frames(
+            footprint=gpd.GeoDataFrame(geometry=[footprint], crs=crs),
+            defects=gpd.GeoDataFrame(file.read(schema.DEFECTS), crs=crs)
+            if file.has(schema.DEFECTS)
+            else None,
+            edits=edits if len(edits) or file.has(schema.EDITS) else None,
+        )
         layers = assess(layers, layout)
         progress(_STAGE, 2, 3)
 
-        if layout.sections is None and survey.run.settings.get("sections") != "file":
+        if layout.sections is None and run.settings.get("sections") != "file":
             layers = layers.with_frames(sections=with_given_names(file, layers["sections"], approximation))
-        _write(file, layers, edits, own, approximation)
-        mark_applied(file.database)
-        if edited:
-            break_seal(file.database, edited)
-        else:
-            seal(file.database)
+        own = {name_in_edits(name): kind for name, kind in file.own_columns(schema.BRANCHES).items()}
+        rewrite_survey(file, _with_own_values(file, layers, approximation), edited, {"edits": own})
     progress(_STAGE, 3, 3)
     return Survey(path)
 
@@ -99,9 +90,7 @@ def _stored_layout(file: Transaction, survey: Survey) -> Layout:
     roads = gpd.GeoDataFrame(file.read(schema.ROADS), crs=crs).explode(ignore_index=True)
     roads = roads.fillna({"from_m": 0, "route": "road"})
     sections = gpd.GeoDataFrame(file.read(schema.SECTIONS), crs=crs)
-    sections = sections[(sections["section_id"] != schema.OUTSIDE) & sections.geometry.notna()].reset_index(
-        drop=True
-    )
+    sections = sections[sections["section_id"] != schema.OUTSIDE].dropna(subset="geometry", ignore_index=True)
     sections.geometry = sections.make_valid(method="structure", keep_collapsed=False)
     return Layout(
         Standard(**settings["standard"]) if "standard" in settings else D6433,
@@ -110,30 +99,15 @@ def _stored_layout(file: Transaction, survey: Survey) -> Layout:
     )
 
 
-def _write(
-    file: Transaction,
-    layers: SurveyLayers,
-    edits: pd.DataFrame,
-    own: dict[str, str],
-    approximation: AffineApproximation,
-) -> None:
-    crs_id = file.crs_id(schema.FOOTPRINT)
-    branches = layers["branches"].rename(
-        columns={carried_as(name): name for name in file.own_columns(schema.BRANCHES)}
-    )
-    file.replace(schema.BRANCHES, branches.set_index("branch_id", drop=False), crs_id)
-    for layer, table in layers.tables().items():
-        if layer is schema.DEFECTS:
-            file.replace(layer, _from_one(table), crs_id)
-        elif layer not in (schema.BRANCHES, schema.FOOTPRINT, schema.SURVEY):
-            file.replace(layer, _from_one(with_own_columns(file, layer, table, approximation)), crs_id)
-    if len(edits) or file.has(schema.EDITS):
-        file.replace(schema.EDITS, _from_one(edits), crs_id, own)
-    file.database.execute("PRAGMA secure_delete = ON")  # or format 1's paths would stay in free pages
-    file.database.execute(
-        "UPDATE survey SET date = coalesce(:date, date), settings = :settings", layers.run.as_row()
-    )
-
-
-def _from_one(table: pd.DataFrame) -> pd.DataFrame:
-    return table.set_axis(np.arange(len(table)) + 1)
+def _with_own_values(
+    file: Transaction, layers: SurveyLayers, approximation: AffineApproximation
+) -> SurveyLayers:
+    """The layers to write, with the user's columns. A branch's feature id is its `branch_id`."""
+    own = {name_in_edits(name): name for name in file.own_columns(schema.BRANCHES)}
+    branches = layers["branches"].rename(columns=own).set_index("branch_id", drop=False).rename_axis(FID)
+    rebuilt = {
+        name: with_own_columns(file, schema.LAYERS[name], table, approximation)
+        for name, table in layers.frames.items()
+        if name not in _CARRIED
+    }
+    return layers.with_frames(**rebuilt, branches=branches, footprint=None)

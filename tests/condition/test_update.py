@@ -17,8 +17,7 @@ from pytest import approx
 
 import crackgis
 from crackgis.files import check_output
-from crackgis.updating import update as updating
-from crackgis.updating.verdicts import verdicts
+from crackgis.updating.labels import inspector_labels
 from tests.condition.drawing import amounts, crazing, lattice, line, placed, surveyed, write_features
 from tests.scenes import CRS, drawn, ring, write_raster
 
@@ -150,7 +149,7 @@ def test_deleting_a_spur_joins_the_branches_beside_it(original, path):
     assert gained(survey, original) == approx((0, -2, -0.8), abs=0.01)
     joined = branch_at(path, 1, 1)
     assert (joined["length_m"], joined["width_mean_mm"]) == approx((5, np.mean(widths)), rel=0.01)
-    assert shapely.length(verdicts(survey).dismissed).tolist() == approx([0.8], abs=0.01)
+    assert shapely.length(inspector_labels(survey).dismissed).tolist() == approx([0.8], abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -172,7 +171,7 @@ def test_drawn_lines_are_snapped_and_noded(original, path, lines, change):
     add(path, "branches", *lines)
     survey = updated(path)
     assert gained(survey, original) == approx(change, abs=0.025)
-    assert shapely.length(verdicts(survey).confirmed).sum() == approx(change[2], abs=0.025)
+    assert shapely.length(inspector_labels(survey).confirmed).sum() == approx(change[2], abs=0.025)
 
 
 def test_a_drawn_crack_is_of_unknown_severity_until_a_width_is_typed(path):
@@ -190,7 +189,7 @@ def test_a_reshaped_branch_keeps_its_id_and_width(original, path):
     survey, after = updated(path), branch_at(path, 1, 3)
     assert after[["branch_id", "width_mean_mm"]].tolist() == before[["branch_id", "width_mean_mm"]].tolist()
     assert after["length_m"] == approx(1.5, rel=0.001)
-    assert shapely.length(verdicts(survey).dismissed).sum() == approx(1, abs=0.05)
+    assert shapely.length(inspector_labels(survey).dismissed).sum() == approx(1, abs=0.05)
 
 
 def test_edits_to_the_cracks_layer_count_too(original, path):
@@ -353,12 +352,12 @@ def test_other_sections_standard_and_date_stay_once_given(path, tmp_path, cli):
 
 
 def test_a_failure_leaves_the_file_as_it_was(path, monkeypatch):
-    def interrupt(_database):
+    def interrupt(*_):
         raise KeyboardInterrupt
 
     decide(path, shapely.box(0, 0, 6, 6), "rejected")
     before = path.read_bytes()
-    monkeypatch.setattr(updating, "mark_applied", interrupt)
+    monkeypatch.setattr("crackgis.store.survey.seal_survey", interrupt)
     with pytest.raises(KeyboardInterrupt):
         crackgis.update(path)
     assert path.read_bytes() == before

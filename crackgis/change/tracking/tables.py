@@ -9,7 +9,7 @@ import shapely
 from crackgis.change.epochs import Epoch, Pair
 from crackgis.change.segments import Indices
 from crackgis.geometry import weighted_means
-from crackgis.store.trend_schema import FORMAT_VERSION
+from crackgis.store.versions import FORMATS
 
 
 def branch_rows(epoch: Epoch, track: Indices) -> pd.DataFrame:
@@ -98,5 +98,5 @@ def survey_row(epoch: Epoch, pair: Pair | None) -> dict[str, Any]:
         "model": run.model,
         "standard": run.settings["standard"]["name"],
         "survey_id": run.settings.get("survey_id"),
-        "format_version": FORMAT_VERSION,
+        "format_version": FORMATS["trend"],
     }

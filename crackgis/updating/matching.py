@@ -1,9 +1,7 @@
-"""Pair each line of `branches` with its twin in `cracks`, though a trip through another format moved it.
+"""Matching each line of `branches` to its copy in `cracks`, allowing for rounded coordinates.
 
 A File Geodatabase rounds coordinates to 0.1 mm, and GeoJSON often to a centimetre. That is no edit.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,54 +11,51 @@ from scipy.spatial import KDTree
 
 from crackgis.errors import CrackgisError
 from crackgis.geometry import AffineApproximation, Lines, Shapes, as_xy
-from crackgis.updating.stretches import SLIVER_M, shapes_of, with_parts
+from crackgis.updating.segments import SLIVER_M, exploded, shapes_of
 
 _COARSE_M = 0.015
 # Rounding to a centimetre makes a line zigzag, and so longer by up to this share.
-_COARSE_STRETCH = 0.2
+_COARSE_LENGTHENING = 0.2
 _CANDIDATES = 4
 _FEWEST_MOVED = 3
 
 
-class Paired(NamedTuple):
-    lines: pd.DataFrame
-    """Each line of `branches`."""
-    parts: pd.DataFrame
-    """Each line of `cracks`, and whether its crack `is_intact`. Twins have the same `wkb`."""
+def match_lines(
+    branches: pd.DataFrame, cracks: pd.DataFrame, approximation: AffineApproximation
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The lines of `branches` and the parts of `cracks`, in which copies of one line have the same `wkb`.
 
-
-def paired(branches: pd.DataFrame, cracks: pd.DataFrame, approximation: AffineApproximation) -> Paired:
-    """A crack was edited if its lines do not add up to its recorded length."""
+    A part `is_intact` if the lines of its crack add up to the crack's recorded length.
+    """
     is_exact = np.isclose(
         approximation.projection.lengths_m(shapes_of(cracks)), cracks["length_m"], rtol=1e-6, atol=1e-6
     )
-    lines = _with_wkb(with_parts(branches, shapes_of(branches)))
-    parts = _with_wkb(with_parts(cracks.assign(is_intact=is_exact), shapes_of(cracks)))
-    line, part, tolerance_m = _near_twins(lines, parts, approximation)
+    lines = _with_wkb(exploded(branches, shapes_of(branches)))
+    parts = _with_wkb(exploded(cracks.assign(is_intact=is_exact), shapes_of(cracks)))
+    line, part, tolerance_m = _near_matches(lines, parts, approximation)
 
-    # Both twins take the geometry of the layer that stayed at home.
-    shapes, twins = shapes_of(lines).copy(), shapes_of(parts).copy()
-    shapes[line] = twins[part] = np.where(parts["is_intact"].iloc[part], twins[part], shapes[line])
-    lines, parts = _with_wkb(lines.assign(geometry=shapes)), _with_wkb(parts.assign(geometry=twins))
+    # Both copies take the geometry of the layer that was not rounded.
+    shapes, copies = shapes_of(lines).copy(), shapes_of(parts).copy()
+    shapes[line] = copies[part] = np.where(parts["is_intact"].iloc[part], copies[part], shapes[line])
+    lines, parts = _with_wkb(lines.assign(geometry=shapes)), _with_wkb(parts.assign(geometry=copies))
     _check_not_moved(lines, parts, approximation)
     if not parts["is_intact"].all():
         parts["is_intact"] |= _adds_up(lines, parts, approximation, tolerance_m)
-    if not (has_twin := lines["wkb"].isin(parts["wkb"])).all():
-        shapes[~has_twin] = welded(
-            shapes[~has_twin], twins, approximation, tolerance_m if len(line) else SLIVER_M
-        )
-    return Paired(_with_wkb(lines.assign(geometry=shapes)), parts)
+    is_edited = ~lines["wkb"].isin(parts["wkb"])
+    shapes[is_edited] = snap_ends(shapes[is_edited], copies, approximation, tolerance_m)
+    return _with_wkb(lines.assign(geometry=shapes)), parts
 
 
-def welded(shapes: Shapes, others: Shapes, approximation: AffineApproximation, tolerance_m: float) -> Shapes:
+def snap_ends(
+    shapes: Shapes, others: Shapes, approximation: AffineApproximation, tolerance_m: float
+) -> Shapes:
     """Lines whose ends are moved onto any ends of `others` that they all but meet."""
     if not len(shapes) or not len(others):
         return shapes
     lines, targets = Lines.of(shapes), as_xy(Lines.of(others).ends)
     xy, ends = as_xy(lines.vertices), lines.rows.ends
-    distance, nearest = KDTree(as_xy(approximation.points(targets))).query(
-        as_xy(approximation.points(xy[ends]))
-    )
+    tree = KDTree(as_xy(approximation.points(targets)))
+    distance, nearest = tree.query(as_xy(approximation.points(xy[ends])))
     # A very short line must not close on itself.
     is_near = (distance <= tolerance_m) & (np.repeat(nearest[::2] != nearest[1::2], 2) | (distance < 1e-4))
     xy[ends[is_near]] = targets[nearest[is_near]]
@@ -71,15 +66,15 @@ def _with_wkb(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(wkb=shapely.to_wkb(shapes_of(table)))
 
 
-def _strays(table: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
+def _unmatched(table: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
     return table[~table["wkb"].isin(other["wkb"])]
 
 
-def _near_twins(
+def _near_matches(
     lines: pd.DataFrame, parts: pd.DataFrame, approximation: AffineApproximation
 ) -> tuple[NDArray[np.intp], NDArray[np.intp], float]:
-    """The rows of the twins that are not identical, and how far apart twins may be."""
-    lines, parts = _strays(lines, parts), _strays(parts, lines)
+    """The rows of the copies that are not identical, and how far apart copies may be."""
+    lines, parts = _unmatched(lines, parts), _unmatched(parts, lines)
     if lines.empty or parts.empty:
         return np.empty(0, np.intp), np.empty(0, np.intp), SLIVER_M
     ours, theirs = approximation.project(shapes_of(lines)), approximation.project(shapes_of(parts))
@@ -87,10 +82,8 @@ def _near_twins(
     line, part = np.nonzero(gap <= _COARSE_M)[0], nearest[gap <= _COARSE_M]
     pairs = pd.DataFrame({"line": line, "part": part})
     pairs["apart"] = shapely.hausdorff_distance(ours[line], theirs[part])
-    recorded = lines["length_m"].to_numpy()[line]
-    pairs["is_other"] = ~np.isclose(
-        recorded, approximation.projection.lengths_m(shapes_of(parts))[part], 0, 1e-6
-    )
+    measured = approximation.projection.lengths_m(shapes_of(parts))[part]
+    pairs["is_other"] = ~np.isclose(lines["length_m"].to_numpy()[line], measured, 0, 1e-6)
     has_id = lines["branch_id"].notna().to_numpy()[line]
     pairs = pairs[pairs["apart"] <= np.where(has_id, _COARSE_M, SLIVER_M)]
     pairs = pairs.sort_values(["is_other", "apart"]).drop_duplicates("line")
@@ -102,7 +95,7 @@ def _near_twins(
 
 
 def _is_displaced(ours: Shapes, theirs: Shapes) -> bool:
-    """A person moves a few of a line's vertices. A trip moves nearly all."""
+    """A person moves a few of a line's vertices. Rounding moves nearly all."""
     if not len(ours) or not len(theirs):
         return False
     distances = KDTree(shapely.get_coordinates(theirs)).query(shapely.get_coordinates(ours))[0]
@@ -111,7 +104,7 @@ def _is_displaced(ours: Shapes, theirs: Shapes) -> bool:
 
 def _check_not_moved(lines: pd.DataFrame, parts: pd.DataFrame, approximation: AffineApproximation) -> None:
     known = lines[lines["branch_id"].notna() & lines["crack_id"].isin(parts["crack_id"].dropna())]
-    ours, theirs = shapes_of(_strays(known, parts)), shapes_of(_strays(parts, lines))
+    ours, theirs = shapes_of(_unmatched(known, parts)), shapes_of(_unmatched(parts, lines))
     is_most = min(len(ours), len(theirs)) >= max(_FEWEST_MOVED, len(known) / 2)
     if is_most and _is_displaced(approximation.project(ours), approximation.project(theirs)):
         raise CrackgisError(
@@ -123,7 +116,7 @@ def _check_not_moved(lines: pd.DataFrame, parts: pd.DataFrame, approximation: Af
 def _adds_up(
     lines: pd.DataFrame, parts: pd.DataFrame, approximation: AffineApproximation, tolerance_m: float
 ) -> pd.Series:
-    """For each part, whether its crack has its recorded length, going by its twins' recorded lengths."""
+    """For each part, whether its crack has its recorded length, going by its branches' recorded lengths."""
     measured = pd.Series(approximation.projection.lengths_m(shapes_of(parts)))
     recorded = parts["wkb"].map(lines.drop_duplicates("wkb").set_index("wkb")["length_m"]).astype(float)
     error = (measured - recorded)[~parts["is_intact"]].abs().dropna()
@@ -132,7 +125,9 @@ def _adds_up(
             "The lines of both branches and cracks no longer have their length_m. Copy one of these layers "
             "back with coordinates to a tenth of a millimetre."
         )
-    slack = tolerance_m + _COARSE_STRETCH * measured * (tolerance_m > SLIVER_M)
-    table = pd.DataFrame({"length": recorded.fillna(measured), "slack": slack.where(recorded.isna(), 1e-6)})
+    tolerance = tolerance_m + _COARSE_LENGTHENING * measured * (tolerance_m > SLIVER_M)
+    table = pd.DataFrame(
+        {"length": recorded.fillna(measured), "tolerance": tolerance.where(recorded.isna(), 1e-6)}
+    )
     totals = table.groupby(parts["crack_id"]).transform("sum")
-    return (totals["length"] - parts["length_m"]).abs() <= totals["slack"]
+    return (totals["length"] - parts["length_m"]).abs() <= totals["tolerance"]

@@ -1,4 +1,4 @@
-"""Make one branch of any stretches that meet where no third does."""
+"""Merging segments into branches, at every node of degree two."""
 
 import numpy as np
 import pandas as pd
@@ -8,44 +8,45 @@ from numpy.typing import NDArray
 from crackgis.geometry import Lines, Points, as_xy, runs, weighted_means
 from crackgis.graph.tracing import chain_edges
 from crackgis.store.survey_schema import MEASURES
-from crackgis.updating.stretches import shapes_of
+from crackgis.updating.segments import own_columns, shapes_of
 
 _STRAIGHT_M = 1e-7
 
 
-def joined(kept: pd.DataFrame, own_columns: list[str], last_id: int) -> tuple[pd.DataFrame, NDArray[np.intp]]:
-    """Branches in order of `branch_id`, and the id of the branch that each stretch went into.
+def merge_segments(kept: pd.DataFrame, last_id: int) -> tuple[pd.DataFrame, NDArray[np.intp]]:
+    """Branches in order of `branch_id`, and the id of the branch that each segment went into.
 
-    A branch takes its id and direction from its longest stretch. Ids that clash go on from `last_id`.
+    A branch takes its id and direction from its longest segment. Ids that clash go on from `last_id`.
     """
     lines = Lines.of(shapes_of(kept))
     chains = chain_edges(pd.factorize(lines.ends)[0])
-    stretch, backwards = np.divmod(chains.values, 2)
+    segment, backwards = np.divmod(chains.values, 2)
     chain = np.empty(len(kept), np.intp)
-    chain[stretch] = chains.rows()
-    branches = combined(kept.assign(branch_id=chain), own_columns).reset_index(drop=True)
+    chain[segment] = chains.rows()
+    branches = branch_attributes(kept.assign(branch_id=chain)).reset_index(drop=True)
 
     shapes = shapes_of(kept)[chains.first // 2]
     for number in np.flatnonzero(chains.sizes > 1):
         steps = slice(*chains.offsets[number : number + 2])
-        shapes[number] = shapely.LineString(as_xy(_path(lines, stretch[steps], backwards[steps])))
+        shapes[number] = shapely.LineString(as_xy(_path(lines, segment[steps], backwards[steps])))
 
-    claims = branches.sort_values(["source_id", "length_m"], ascending=[True, False], kind="stable")[
-        "source_id"
-    ]
-    is_taken = claims.duplicated()
-    ids = claims.where(~is_taken, last_id + is_taken.cumsum()).sort_index().to_numpy(np.intp)
+    ranked = branches.sort_values(["source_id", "length_m"], ascending=[True, False], kind="stable")
+    is_taken = ranked["source_id"].duplicated()
+    ids = ranked["source_id"].where(~is_taken, last_id + is_taken.cumsum()).sort_index().to_numpy(np.intp)
     branches = branches.assign(branch_id=ids, geometry=shapes).drop(columns="source_id")
     return branches.sort_values("branch_id", ignore_index=True), ids[chain]
 
 
-def combined(stretches: pd.DataFrame, own_columns: list[str]) -> pd.DataFrame:
-    """The attributes of each `branch_id`, from those of its stretches."""
-    table = stretches.assign(length_m=shapely.length(shapes_of(stretches)).round(6))
+def branch_attributes(segments: pd.DataFrame) -> pd.DataFrame:
+    """The attributes of each `branch_id`, from those of its segments.
+
+    Measures are means by length. Other values are the longest segment's.
+    """
+    table = segments.assign(length_m=shapely.length(shapes_of(segments)).round(6))
     table = table.sort_values("length_m", ascending=False, kind="stable")
     groups = table.groupby("branch_id")
     length, total = table["length_m"], groups["length_m"].sum()
-    result = groups[["source_id", "origin", *MEASURES, *own_columns]].first().assign(length_m=total)
+    result = groups[["source_id", "origin", *MEASURES, *own_columns(segments)]].first().assign(length_m=total)
 
     def weighted(values: pd.Series) -> pd.Series:
         """Null where most of the branch has no value."""
@@ -61,17 +62,17 @@ def combined(stretches: pd.DataFrame, own_columns: list[str]) -> pd.DataFrame:
     return result
 
 
-def _path(lines: Lines, stretch: NDArray[np.intp], backwards: NDArray[np.intp]) -> Points:
+def _path(lines: Lines, segment: NDArray[np.intp], backwards: NDArray[np.intp]) -> Points:
     rows, step = lines.rows, 1 - 2 * backwards
-    sizes = rows.sizes[stretch] - 1
-    starts = np.where(backwards, rows.last[stretch], rows.first[stretch])
+    sizes = rows.sizes[segment] - 1
+    starts = np.where(backwards, rows.last[segment], rows.first[segment])
     path = lines.vertices[np.append(starts[0], runs(starts + step, sizes, step))]
-    # A cut that has healed leaves no vertex behind.
+    # Drop the vertex of an earlier cut, so that undoing a rejection gives back the same line.
     joints = np.cumsum(sizes)[:-1]
     before, after = path[joints] - path[joints - 1], path[joints + 1] - path[joints]
     turn = before.conj() * after
     path = np.delete(
         path, joints[(np.abs(turn.imag) < _STRAIGHT_M * np.abs(before + after)) & (turn.real > 0)]
     )
-    lengths = (lines.chainage[rows.last[stretch]] - lines.chainage[rows.first[stretch]]).round(6)
+    lengths = (lines.chainage[rows.last[segment]] - lines.chainage[rows.first[segment]]).round(6)
     return path[::-1] if backwards[lengths.argmax()] else path

@@ -1,14 +1,15 @@
-"""What a user wrote on the layers that `update` works out again passes to their new rows."""
+"""Carrying a user's own values to the rows of a rebuilt layer, by a spatial join on the largest overlap."""
 
 import numpy as np
 import pandas as pd
 import shapely
 
+from crackgis.files.seal import has_table
 from crackgis.geometry import AffineApproximation, Lines, Shapes, as_xy
 from crackgis.store import survey_schema as schema
 from crackgis.store.geopackage import Layer
-from crackgis.updating.stretches import shapes_of
-from crackgis.updating.transaction import Transaction
+from crackgis.store.transaction import Transaction
+from crackgis.updating.segments import shapes_of
 
 _SAME_PLACE_M = 0.01
 _SAME_SHARE = 0.99
@@ -19,9 +20,9 @@ _SET_ASIDE = "CREATE TABLE IF NOT EXISTS crackgis_set_aside (layer TEXT, shape B
 def with_own_columns(
     file: Transaction, layer: Layer, table: pd.DataFrame, approximation: AffineApproximation
 ) -> pd.DataFrame:
-    """Each new row takes a value from the old row that shares most ground with it, of those that have one.
+    """Each new row takes a value from the old row that overlaps it most, of those that have one.
 
-    A value that has no heir, as when its crack is rejected, is set aside until something is there again.
+    A value that no new row takes, as when its crack is rejected, is set aside until a row is there again.
     """
     if not (own := list(file.own_columns(layer))):
         return table
@@ -32,13 +33,14 @@ def with_own_columns(
     shapes = approximation.project(shapes_of(table))
     # What was set aside goes only where nothing was, so that it never undoes a value cleared since.
     current, aside = (
-        _shared(shapes, rows, approximation) for rows in (old.loc[: present - 1], old.loc[present:])
+        _overlaps(shapes, rows, approximation) for rows in (old.loc[: present - 1], old.loc[present:])
     )
     if layer is schema.SECTIONS:
-        is_namesake = table["section_id"].to_numpy()[current["new"]] == old["section_id"][current["old"]]
-        current = current[
-            is_namesake.to_numpy() | ~current["new"].isin(current["new"][is_namesake.to_numpy()])
-        ]
+        is_same_id = (
+            old["section_id"][current["old"]].to_numpy()
+            == table["section_id"].to_numpy(object)[current["new"]]
+        )
+        current = current[is_same_id | ~current["new"].isin(current["new"][is_same_id])]
     pairs = pd.concat([current, aside[~aside["new"].isin(current["new"])]])
 
     table = table.copy()
@@ -49,7 +51,7 @@ def with_own_columns(
         values[chosen["new"]] = valued[chosen["old"]].to_numpy(object)
         table[name] = pd.Series(values, table.index, object)
         if len(left := valued.drop(chosen["old"])):
-            file.database.execute(_SET_ASIDE)
+            file.run(_SET_ASIDE)
             file.database.executemany(
                 "INSERT INTO crackgis_set_aside VALUES (?, ?, ?, ?)",
                 [(layer.name, old.at[row, "geometry"].wkb, name, value) for row, value in left.items()],
@@ -66,67 +68,55 @@ def with_given_names(
     if set(old["section_id"]) <= set(sections["section_id"]):
         return sections
     shapes = approximation.project(shapes_of(sections))
-    pairs = _shared(shapes, old, approximation)
+    pairs = _overlaps(shapes, old, approximation)
     before, now = old.loc[pairs["old"]], sections.iloc[pairs["new"]]
-    areas = np.maximum(
-        shapely.area(shapes[pairs["new"]]), shapely.area(approximation.project(shapes_of(before)))
-    )
-    is_same = (pairs["shared"].to_numpy() >= _SAME_SHARE * areas) & (_chainage(before) == _chainage(now))
+    areas = shapely.area([shapes[pairs["new"]], approximation.project(shapes_of(before))]).max(axis=0)
+    is_same = (pairs["overlap"].to_numpy() >= _SAME_SHARE * areas) & (_stations(before) == _stations(now))
     ids = sections["section_id"].to_numpy(object).copy()
     ids[pairs["new"][is_same]] = before["section_id"].to_numpy(object)[is_same]
-    return sections.assign(
-        section_id=np.where(pd.Series(ids).duplicated(keep=False), sections["section_id"], ids)
-    )
+    is_repeated = pd.Series(ids).duplicated(keep=False)
+    return sections.assign(section_id=np.where(is_repeated, sections["section_id"], ids))
 
 
-def _chainage(sections: pd.DataFrame) -> np.ndarray:
-    known = sections.reindex(columns=["route", "from_m"])
-    return np.array(
-        [f"{route} {start:.2f}" if pd.notna(start) else "" for route, start in known.to_numpy()], str
-    )
+def _stations(sections: pd.DataFrame) -> np.ndarray:
+    known = sections.reindex(columns=["route", "from_m"]).to_numpy()
+    return np.array([f"{route} {start:.2f}" if pd.notna(start) else "" for route, start in known], str)
 
 
 def _take_set_aside(file: Transaction, layer: Layer, own: list[str]) -> pd.DataFrame:
     rows = []
-    if file.database.execute("SELECT 1 FROM sqlite_master WHERE name = 'crackgis_set_aside'").fetchone():
+    if has_table(file.database, "crackgis_set_aside"):
         query = "FROM crackgis_set_aside WHERE layer = ?"
-        rows = [
-            {"geometry": shapely.from_wkb(shape), field: value}
-            for shape, field, value in file.database.execute(
-                f"SELECT shape, field, value {query}", [layer.name]
-            )
-        ]
-        file.database.execute(f"DELETE {query}", [layer.name])
+        stored = file.run(f"SELECT shape, field, value {query}", [layer.name])
+        rows = [{"geometry": shapely.from_wkb(shape), field: value} for shape, field, value in stored]
+        file.run(f"DELETE {query}", [layer.name])
     return pd.DataFrame(rows[::-1], columns=[*own, "geometry"], dtype=object)
 
 
-def _shared(shapes: Shapes, old: pd.DataFrame, approximation: AffineApproximation) -> pd.DataFrame:
-    """Positions in `shapes` and labels of `old` that share ground, with how much, the most first."""
+def _overlaps(shapes: Shapes, old: pd.DataFrame, approximation: AffineApproximation) -> pd.DataFrame:
+    """Positions in `shapes` and labels of `old` that overlap, with the size of the overlap, largest first."""
     old_shapes = approximation.project(shapes_of(old))
     if (shapely.get_dimensions(shapes) == 2).any():
         old_shapes = shapely.make_valid(old_shapes)
         new, source = shapely.STRtree(old_shapes).query(shapes, predicate="intersects")
-        shared = shapely.area(shapely.intersection(shapely.make_valid(shapes[new]), old_shapes[source]))
+        overlap = shapely.area(shapely.intersection(shapely.make_valid(shapes[new]), old_shapes[source]))
     else:
         places, weights, owner = _samples(shapes)
         parts, part_of = shapely.get_parts(old_shapes, return_index=True)
         place, part = shapely.STRtree(parts).query_nearest(places, _SAME_PLACE_M)
-        new, source, shared = owner[place], part_of[part], weights[place]
-    pairs = pd.DataFrame({"new": new, "old": old.index[source], "shared": shared})
+        new, source, overlap = owner[place], part_of[part], weights[place]
+    pairs = pd.DataFrame({"new": new, "old": old.index[source], "overlap": overlap})
     pairs = pairs.groupby(["new", "old"], as_index=False).sum()
-    return pairs[pairs["shared"] > _SAME_PLACE_M**2].sort_values("shared", ascending=False, kind="stable")
+    return pairs[pairs["overlap"] > _SAME_PLACE_M**2].sort_values("overlap", ascending=False, kind="stable")
 
 
 def _samples(shapes: Shapes) -> tuple[Shapes, np.ndarray, np.ndarray]:
-    """Points as they are, and for lines the middle of each segment. With their weights and their rows."""
+    """Points as they are, and for lines the middle of each edge. With their weights and their rows."""
     parts, owner = shapely.get_parts(shapes, return_index=True)
     if not (shapely.get_dimensions(parts) == 1).any():
         return parts, np.ones(len(parts)), owner
     lines = Lines.of(parts)
     starts = np.delete(np.arange(len(lines.vertices)), lines.rows.last)
     first, second = lines.vertices[starts], lines.vertices[starts + 1]
-    return (
-        shapely.points(as_xy((first + second) / 2)),
-        np.abs(second - first),
-        owner[lines.rows.rows()[starts]],
-    )
+    middles = shapely.points(as_xy((first + second) / 2))
+    return middles, np.abs(second - first), owner[lines.rows.rows()[starts]]

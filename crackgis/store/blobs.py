@@ -18,15 +18,15 @@ _BOUNDS_BYTES = (0, 32, 48, 48, 64)
 _LAST_STRAIGHT_TYPE = 6
 
 
-def encoded(shapes: Shapes, crs_id: int | None) -> list[bytes | None]:
+def encode(shapes: Shapes, srs_id: int | None) -> list[bytes | None]:
     bounds = shapely.bounds(shapes)[:, [0, 2, 1, 3]].tolist()
     return [
-        None if np.isnan(box[0]) else HEADER.pack(b"GP", 0, _WITH_BOUNDS, crs_id, *box) + wkb
+        None if np.isnan(box[0]) else HEADER.pack(b"GP", 0, _WITH_BOUNDS, srs_id, *box) + wkb
         for box, wkb in zip(bounds, shapely.to_wkb(shapes, byte_order=1), strict=True)
     ]
 
 
-def decoded(blobs: Iterable[bytes | None]) -> Shapes:
+def decode(blobs: Iterable[bytes | None]) -> Shapes:
     """Flat shapes, in which an arc is a run of short chords."""
     wkb = np.array([blob and blob[8 + _BOUNDS_BYTES[blob[3] >> 1 & 7] :] for blob in blobs], object)
     if curved := [row for row, shape in enumerate(wkb) if shape and _type_of(shape) > _LAST_STRAIGHT_TYPE]:

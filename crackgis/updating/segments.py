@@ -1,7 +1,7 @@
-"""Stretches: the lines that branches are made of, each with one origin.
+"""Segments: the parts of a branch between which its origin or its review state changes.
 
-A table of them has the columns of `schema.EDITS`, a user's own branch columns, `is_new`, and `geometry` in
-metres. The stretches of one original line share a `source_id`, and stay in their order along it.
+A table of them has the columns of `EDITS`, a user's own branch columns, `is_new`, and `geometry` in
+metres. The segments of one original line share a `source_id`, and stay in their order along it.
 """
 
 from collections.abc import Iterable, Mapping
@@ -12,24 +12,32 @@ import shapely
 from numpy.typing import NDArray
 
 from crackgis.geometry import Lines, Points, Shapes, as_points, as_xy
+from crackgis.store.survey_schema import BRANCHES, EDITS
 
 SLIVER_M = 1e-3
+LINESTRING = shapely.GeometryType.LINESTRING
 
 
 def shapes_of(table: pd.DataFrame) -> Shapes:
     return table["geometry"].to_numpy(object)
 
 
-def in_order(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+def own_columns(segments: pd.DataFrame) -> list[str]:
+    return [name for name in segments if name not in (*EDITS.fields, *BRANCHES.fields, "is_new", "geometry")]
+
+
+def last_id(*ids: pd.Series) -> int:
+    return int(np.nanmax([0, *(each.max() for each in ids)]))
+
+
+def concat_in_order(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True).sort_values("source_id", kind="stable", ignore_index=True)
 
 
-def with_parts(table: pd.DataFrame, shapes: Shapes, shortest: float = 0) -> pd.DataFrame:
+def exploded(table: pd.DataFrame, shapes: Shapes) -> pd.DataFrame:
     """A row for each line in each row's new shape."""
     parts, row = shapely.get_parts(shapes, return_index=True)
-    is_line = (shapely.get_type_id(parts) == shapely.GeometryType.LINESTRING) & (
-        shapely.length(parts) > shortest
-    )
+    is_line = (shapely.get_type_id(parts) == LINESTRING) & (shapely.length(parts) > 0)
     return table.iloc[row[is_line]].assign(geometry=parts[is_line]).reset_index(drop=True)
 
 
@@ -38,7 +46,7 @@ def cut(table: pd.DataFrame, cuts: Mapping[int, list[complex]]) -> pd.DataFrame:
     shapes = shapes_of(table).copy()
     for row, points in cuts.items():
         shapes[row] = _split(shapes[row], np.unique(points))
-    return with_parts(table, shapes)
+    return exploded(table, shapes)
 
 
 def _split(line: shapely.LineString, points: Points) -> shapely.MultiLineString:
@@ -56,10 +64,13 @@ def _split(line: shapely.LineString, points: Points) -> shapely.MultiLineString:
     return shapely.MultiLineString(halves)
 
 
-def meeting_points(line: shapely.Geometry, other: shapely.Geometry) -> Points:
+def intersection_points(line: shapely.Geometry, other: shapely.Geometry) -> Points:
     return as_points(shapely.get_coordinates(line & other))
 
 
-def middles_in(table: pd.DataFrame, polygons: Shapes) -> NDArray[np.bool_]:
-    middles = shapely.line_interpolate_point(shapes_of(table), 0.5, normalized=True)
-    return np.isin(np.arange(len(table)), shapely.STRtree(middles).query(polygons, predicate="intersects")[1])
+def intersects_any(shapes: Shapes, others: Shapes) -> NDArray[np.bool_]:
+    return np.isin(np.arange(len(shapes)), shapely.STRtree(shapes).query(others, predicate="intersects")[1])
+
+
+def midpoints_in(table: pd.DataFrame, polygons: Shapes) -> NDArray[np.bool_]:
+    return intersects_any(shapely.line_interpolate_point(shapes_of(table), 0.5, normalized=True), polygons)
