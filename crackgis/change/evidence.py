@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from crackgis.change.epochs import Epoch
 from crackgis.change.segments import Floats
-from crackgis.condition.masks import disc
+from crackgis.condition.patterns.masks import disc
 from crackgis.geometry import Points
 from crackgis.geometry.neighbours import kd_tree
 from crackgis.store.evidence import APPEARANCE_CELL_PX, FAINT_CELL_PX

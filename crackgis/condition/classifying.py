@@ -10,7 +10,7 @@ import shapely
 from shapely.ops import substring
 
 from crackgis.condition.direction import directions, runs_of
-from crackgis.condition.patterns import find_patterns
+from crackgis.condition.patterns.areas import find_patterns
 from crackgis.condition.turns import portions_of
 from crackgis.geometry import AffineApproximation, Lines, Points, contains
 from crackgis.standards.catalogue import SEVERITIES, TOO_SHORT

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 Points = NDArray[np.complex128]
 
 
-def as_points(xy: NDArray[np.float64]) -> Points:
+def as_points(xy: NDArray[np.number]) -> Points:
     return np.ascontiguousarray(xy, float).view(complex).ravel()
 
 
