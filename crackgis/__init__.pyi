@@ -1,10 +1,10 @@
 from .change.trending import trend as trend
 from .describe import info as info
 from .errors import CrackgisError as CrackgisError
-from .exporting.delivery import export as export
+from .exporting.export import export as export
 from .pipeline.surveying import process as process
 from .pipeline.surveying import vectorize as vectorize
-from .reporting.document import report as report
+from .reporting.report import report as report
 from .store import Survey as Survey
 from .store import open_survey as open_survey
 from .store.trend import Trend as Trend

@@ -30,7 +30,7 @@ def is_seen_enough(observed_m2: np.ndarray, area_m2: np.ndarray) -> np.ndarray:
 
 
 def assess(layers: SurveyLayers, layout: Layout) -> SurveyLayers:
-    """The same survey with its branches classified, its defects measured, and its patterns and sections filled in."""
+    """The same survey with branches classified, defects measured, and patterns and sections filled in."""
     approximation = AffineApproximation(LocalProjection.around(layers["footprint"]))
     footprint = layers["footprint"].geometry.iloc[0]
     lines = Lines.of(layers["branches"].geometry.to_numpy(), approximation)

@@ -18,7 +18,7 @@ _CURVE_UNITS = Units("us")
 def pci(amounts: Mapping[str, float], area_m2: float, standard: str = D6433.name) -> float:
     """From a sample unit's quantities, by field. Distresses that share a curve are added together first."""
     catalogued = {quantity.field: quantity for quantity in quantities()}
-    curves, area = _charts(standard)["deducts"], area_m2 * _CURVE_UNITS["m2"].per_metric
+    curves, area = _charts(standard)["deducts"], _CURVE_UNITS["m2"].of(area_m2)
     densities: dict[tuple[str, str], float] = defaultdict(float)
     for field, amount in amounts.items():
         if field not in catalogued:
@@ -30,7 +30,7 @@ def pci(amounts: Mapping[str, float], area_m2: float, standard: str = D6433.name
             raise CrackgisError(f"{standard} has no curve {curve} in {distress.unit}, for {distress.name}.")
         # Unknown severity counts as low, which keeps the score an upper bound.
         level = "all" if "all" in curves[curve] else "low" if severity == "unknown" else severity
-        densities[curve, level] += 100 * amount * _CURVE_UNITS[distress.unit].per_metric / area
+        densities[curve, level] += 100 * _CURVE_UNITS[distress.unit].of(amount) / area
     return pci_from_deducts((deduct(*key, density, standard) for key, density in densities.items()), standard)
 
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import geopandas as gpd
 import jinja2
 import pandas as pd
-import shapely
 
-from crackgis.exporting.tables import Tables, for_xml
+from crackgis.exporting.tables import Tables, as_wkt, for_xml
 
 _TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
 
@@ -35,39 +34,28 @@ _DOCUMENT = """\
 """
 
 
-class _Graph(NamedTuple):
-    nodes: pd.DataFrame
-    """Indexed by id."""
-    edges: pd.DataFrame
-    """Indexed by id, source and target."""
-    direction: str
+# Nodes indexed by id, and edges indexed by id, source and target.
+_Graph = tuple[pd.DataFrame, pd.DataFrame]
 
 
 def write_graphml(path: Path, tables: Tables) -> None:
     placed, other = tables.frames.values()
-    graph = _crack_graph(placed, other) if "branches" in tables.frames else _lineage(placed, other)
-    keys = {
-        kind: {name: _TYPES.get(dtype.kind, "string") for name, dtype in table.dtypes.items()}
-        for kind, table in (("node", graph.nodes), ("edge", graph.edges))
-    }
+    is_survey = "branches" in tables.frames
+    nodes, edges = _crack_graph(placed, other) if is_survey else _lineage(placed, other)
     jinja2.Template(_DOCUMENT, autoescape=True, trim_blocks=True).stream(
-        keys=keys,
-        direction=graph.direction,
+        keys={"node": _types(nodes), "edge": _types(edges)},
+        direction="undirected" if is_survey else "directed",
         crs=placed.crs.to_string(),
-        nodes=_items(graph.nodes),
-        edges=_items(graph.edges),
+        nodes=_items(nodes),
+        edges=_items(edges),
     ).dump(str(path), "utf-8")
 
 
 def _crack_graph(nodes: gpd.GeoDataFrame, branches: gpd.GeoDataFrame) -> _Graph:
-    lines = shapely.to_wkt(branches.geometry, rounding_precision=9 if branches.crs.is_geographic else 4)
     nodes = nodes.assign(x=nodes.geometry.x, y=nodes.geometry.y).drop(columns="geometry")
-    edges = branches.assign(wkt=lines).drop(columns="geometry")
-    return _Graph(
-        nodes.set_index("node_id", drop=False),
-        edges.set_index(["branch_id", "from_node", "to_node"], drop=False),
-        "undirected",
-    )
+    edges = branches.assign(wkt=as_wkt(branches)).drop(columns="geometry")
+    ids = ["branch_id", "from_node", "to_node"]
+    return nodes.set_index("node_id", drop=False), edges.set_index(ids, drop=False)
 
 
 def _lineage(tracks: pd.DataFrame, history: pd.DataFrame) -> _Graph:
@@ -83,7 +71,11 @@ def _lineage(tracks: pd.DataFrame, history: pd.DataFrame) -> _Graph:
         following = next((date for date in dates[into] if date > last), dates[into][-1])
         edges.append((f"{track}@{last}", f"{into}@{following}", "merges"))
     table = pd.DataFrame(edges, columns=["source", "target", "relation"])
-    return _Graph(states, table.set_index(["source", "target"], append=True), "directed")
+    return states, table.set_index(["source", "target"], append=True)
+
+
+def _types(table: pd.DataFrame) -> dict[str, str]:
+    return {name: _TYPES.get(dtype.kind, "string") for name, dtype in table.dtypes.items()}
 
 
 def _items(table: pd.DataFrame) -> Iterator[tuple[Any, list[tuple[int, Any]]]]:

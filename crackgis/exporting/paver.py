@@ -11,7 +11,7 @@ import pandas as pd
 
 from crackgis.errors import CrackgisError
 from crackgis.exporting.quantities import inspections
-from crackgis.exporting.tables import Tables, for_xml
+from crackgis.exporting.tables import Tables, for_xml, standard_of
 from crackgis.standards.catalogue import DISTRESSES, Quantity, quantities
 from crackgis.standards.thresholds import D6433
 from crackgis.store import Survey
@@ -24,12 +24,9 @@ _PID_PARTS = 3
 
 def write_paver(path: Path, tables: Tables) -> None:
     samples = for_xml(_samples(tables))
-    result, units = tables.result, tables.units
-    standard = (
-        result.summary().standard if isinstance(result, Survey) else result.surveys["standard"].iloc[-1]
-    )
-    is_pavers = any(standard in distress.paver_codes for distress in DISTRESSES.values())
-    scored_as = standard if is_pavers else D6433.name
+    standard, units = standard_of(tables.result), tables.units
+    has_codes = any(standard in distress.paver_codes for distress in DISTRESSES.values())
+    scored_as = standard if has_codes else D6433.name
     found = [quantity for quantity in quantities() if samples[quantity.field].any()]
     coded = [(quantity, code) for quantity in found if (code := quantity.distress.paver_codes.get(scored_as))]
 
@@ -47,10 +44,10 @@ def write_paver(path: Path, tables: Tables) -> None:
     indent(root)
     ElementTree(root).write(path, "utf-8", xml_declaration=True)
 
-    if not is_pavers:
+    if not has_codes:
         tables.notes.append(f"The severities are those of {standard}, and PAVER will score them as ASTM's.")
     if uncoded := sorted({row.label for _, row, _ in found if scored_as not in row.paver_codes}):
-        tables.notes.append(f"Left out, for want of a PAVER code: {', '.join(uncoded)}.")
+        tables.notes.append(f"Distresses left out, as they have no PAVER code: {', '.join(uncoded)}.")
     if any(quantity.severity == "unknown" for quantity, _ in coded):
         tables.notes.append("PAVER has no unknown severity, so those quantities are entered as low.")
     if not tables.pid and not all(map(_is_pid, samples["section_id"])):
@@ -84,20 +81,19 @@ def _element(sample: dict[str, Any], pid: str, coded: list[tuple[Quantity, int]]
     totals: dict[tuple[int, str], float] = defaultdict(float)
     for (field, distress, severity), code in coded:
         if sample[field] > 0:
-            totals[code, _SEVERITIES[severity]] += sample[field] * units[distress.unit].per_metric
+            totals[code, _SEVERITIES[severity]] += units[distress.unit].of(sample[field])
     element = Element(
         "inspectedElement",
         inspectedElementID="1" if _is_pid(sample["section_id"]) else sample["section_id"],
-        size=f"{sample['observed_m2'] * units['m2'].per_metric:.3f}",
+        size=f"{units['m2'].of(sample['observed_m2']):.3f}",
         PID=pid,
         inspectedType="R",
         noDistresses="false" if totals else "true",
     )
     distresses = SubElement(SubElement(element, "inspectionData"), "PCIDistresses")
     for (code, level), amount in totals.items():
-        SubElement(
-            distresses, "levelDistress", distressCode=str(code), severity=level, quantity=f"{amount:.3f}"
-        )
+        attributes = {"distressCode": str(code), "severity": level, "quantity": f"{amount:.3f}"}
+        SubElement(distresses, "levelDistress", attributes)
     return element
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 import psycopg
 import pyproj
 import shapely
-from psycopg.sql import SQL, Identifier, Literal
+from psycopg.sql import SQL, Identifier
 
 from crackgis.errors import CrackgisError
 from crackgis.exporting.address import Address
@@ -30,12 +30,10 @@ _LOCAL_SRID = 0
 _CONNECT_TIMEOUT_S = "15"
 _LOCK = int.from_bytes(b"crackgis")
 
-_DATASETS = """
-    CREATE TABLE {} (
-        dataset_id text PRIMARY KEY, kind text NOT NULL, file text NOT NULL, units text NOT NULL,
-        srid integer NOT NULL, loaded_at timestamptz NOT NULL
-    )
-"""
+_DATASET_COLUMNS = """dataset_id text PRIMARY KEY, kind text NOT NULL, file text NOT NULL, units text NOT NULL,
+    srid integer NOT NULL, loaded_at timestamptz NOT NULL"""
+_LAYER_COLUMNS = """fid bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    dataset_id text NOT NULL REFERENCES {datasets} ON DELETE CASCADE"""
 
 
 def load(address: Address, schema: str, tables: Tables, crs: pyproj.CRS | None) -> pyproj.CRS:
@@ -48,9 +46,8 @@ def load(address: Address, schema: str, tables: Tables, crs: pyproj.CRS | None) 
         dataset = dataset_id(result)
         again = database.register(dataset, tables, srid)
         for name, frame in tables.each():
-            geometry_type = None
-            if isinstance(frame, gpd.GeoDataFrame):
-                geometry_type = tables.geometry_type(name).replace(" ", "")
+            has_geometry = isinstance(frame, gpd.GeoDataFrame)
+            geometry_type = tables.geometry_type(name).replace(" ", "") if has_geometry else None
             table = f"trend_{name}" if isinstance(result, Trend) else name
             database.replace_rows(table, dataset, reprojected(frame, stored), geometry_type, srid)
     replaced = ", in place of its earlier load" if again else ""
@@ -98,7 +95,6 @@ class _Database:
 
     def __init__(self, connection: psycopg.Connection, schema: str) -> None:
         self._connection, self._schema = connection, schema
-        self._datasets = Identifier(schema, "datasets")
         # Two loads at once would both try to create the same tables.
         connection.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
         connection.execute("CREATE EXTENSION IF NOT EXISTS postgis")
@@ -109,9 +105,9 @@ class _Database:
         )
         # IF NOT EXISTS would ask for the right to create a schema even where it exists.
         if not connection.execute("SELECT FROM pg_namespace WHERE nspname = %s::name", [schema]).rowcount:
-            connection.execute(SQL("CREATE SCHEMA {}").format(Identifier(schema)))
+            self._run("CREATE SCHEMA {}", Identifier(schema))
         if not self._columns("datasets"):
-            self._create("datasets", SQL(_DATASETS).format(self._datasets))
+            self._create("datasets", _DATASET_COLUMNS)
 
     def srid_for(self, tables: Tables, asked: pyproj.CRS | None) -> int:
         """The first load fixes a schema's units and CRS, so that its tables add up and overlay."""
@@ -119,7 +115,7 @@ class _Database:
             raise CrackgisError("PostGIS knows coordinate systems by number. Give --dst-crs as EPSG:NUMBER.")
         on_earth = is_on_earth(crs_of(tables.result))
         wanted = (asked or WGS84).to_epsg() if on_earth or asked else _LOCAL_SRID
-        first = self._connection.execute(SQL("SELECT units, srid FROM {} LIMIT 1").format(self._datasets))
+        first = self._run("SELECT units, srid FROM {datasets} LIMIT 1")
         units, srid = first.fetchone() or (tables.units.system, wanted)
         holds = f"The schema {self._schema} holds"
         if units != tables.units.system:
@@ -133,18 +129,13 @@ class _Database:
 
     def register(self, dataset: str, tables: Tables, srid: int) -> bool:
         """Whether it had been loaded before."""
-        result = tables.result
-        row = SQL(", ").join(
-            map(Literal, [dataset, kind_of(result), result.path.name, tables.units.system, srid])
-        )
-        earlier = self._connection.execute(
-            SQL("UPDATE {} SET file = {}, loaded_at = now() WHERE dataset_id = {}").format(
-                self._datasets, result.path.name, dataset
-            )
-        ).rowcount
-        if not earlier:
-            self._connection.execute(SQL("INSERT INTO {} VALUES ({}, now())").format(self._datasets, row))
-        return bool(earlier)
+        file = tables.result.path.name
+        update = "UPDATE {datasets} SET file = {}, loaded_at = now() WHERE dataset_id = {}"
+        if self._run(update, file, dataset).rowcount:
+            return True
+        row = dataset, kind_of(tables.result), file, tables.units.system, srid
+        self._run("INSERT INTO {datasets} VALUES ({}, {}, {}, {}, {}, now())", *row)
+        return False
 
     def replace_rows(
         self, name: str, dataset: str, frame: pd.DataFrame, geometry_type: str | None, srid: int
@@ -156,37 +147,29 @@ class _Database:
             types["geom"] = f"geometry({geometry_type}, {srid})"
             shapes = shapely.set_srid(frame.geometry.to_numpy(), srid)
             rows["geom"] = shapely.to_wkb(shapes, hex=True, include_srid=True)
-        self._prepare(name, types)
 
-        table = Identifier(self._schema, name)
-        self._connection.execute(SQL("DELETE FROM {} WHERE dataset_id = {}").format(table, dataset))
+        table, known = Identifier(self._schema, name), self._columns(name)
+        if not known:
+            self._create(name, _LAYER_COLUMNS)
+            self._run("CREATE INDEX ON {} (dataset_id)", table)
+        for column in (column for column in types if column not in known):
+            self._run("ALTER TABLE {} ADD COLUMN {} {}", table, Identifier(column), SQL(types[column]))
+            if column == "geom":
+                self._run("CREATE INDEX ON {} USING gist (geom)", table)
+        self._run("DELETE FROM {} WHERE dataset_id = {}", table, dataset)
         columns = SQL(", ").join(map(Identifier, ["dataset_id", *rows]))
         with self._connection.cursor().copy(SQL("COPY {} ({}) FROM STDIN").format(table, columns)) as copy:
             for row in rows.to_numpy(object, na_value=None).tolist():
                 copy.write_row([dataset, *row])
 
-    def _prepare(self, name: str, types: dict[str, str]) -> None:
-        """Create the table, or add the columns that it lacks."""
-        table, known = Identifier(self._schema, name), self._columns(name)
-        if not known:
-            definition = SQL(
-                "CREATE TABLE {} (fid bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, "
-                "dataset_id text NOT NULL REFERENCES {} ON DELETE CASCADE)"
-            )
-            self._create(name, definition.format(table, self._datasets))
-            self._connection.execute(SQL("CREATE INDEX ON {} (dataset_id)").format(table))
-        for column in (column for column in types if column not in known):
-            self._connection.execute(
-                SQL("ALTER TABLE {} ADD COLUMN {} {}").format(table, Identifier(column), SQL(types[column]))
-            )
-            if column == "geom":
-                self._connection.execute(SQL("CREATE INDEX ON {} USING gist (geom)").format(table))
+    def _run(self, statement: str, *parts: Any) -> psycopg.Cursor:
+        """psycopg quotes each part that is not already SQL."""
+        datasets = Identifier(self._schema, "datasets")
+        return self._connection.execute(SQL(statement).format(*parts, datasets=datasets))
 
-    def _create(self, name: str, definition: psycopg.sql.Composed) -> None:
-        self._connection.execute(definition)
-        self._connection.execute(
-            SQL("COMMENT ON TABLE {} IS {}").format(Identifier(self._schema, name), _OURS)
-        )
+    def _create(self, name: str, columns: str) -> None:
+        self._run("CREATE TABLE {} (" + columns + ")", Identifier(self._schema, name))
+        self._run("COMMENT ON TABLE {} IS {}", Identifier(self._schema, name), _OURS)
 
     def _columns(self, name: str) -> set[str]:
         """The columns of one of our tables; none if it does not exist."""

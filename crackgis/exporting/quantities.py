@@ -8,11 +8,6 @@ from crackgis.store import Survey
 from crackgis.store.trend import Trend
 from crackgis.store.units import Units
 
-_COLUMNS = dict.fromkeys(["section_id", "date", "distress", "severity"], "string") | {
-    "quantity": "float64",
-    "unit": "string",
-}
-
 
 def inspections(result: Survey | Trend) -> pd.DataFrame:
     """Each section at each date, with a survey's fields. One that `is_rated` is observed pavement."""
@@ -37,17 +32,11 @@ def inspections(result: Survey | Trend) -> pd.DataFrame:
 def quantity_list(result: Survey | Trend, units: Units) -> pd.DataFrame:
     """Only the quantities above zero."""
     catalogued = quantities()
-    rows = [
-        (
-            section["section_id"],
-            section["date"],
-            distress.name,
-            severity,
-            section[field] * unit.per_metric,
-            unit.suffix,
-        )
-        for section in inspections(result).to_dict("records")
-        for field, distress, severity in catalogued
-        if section[field] > 0 and (unit := units[distress.unit])
-    ]
-    return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+    rows = []
+    for section in inspections(result).to_dict("records"):
+        for field, distress, severity in catalogued:
+            if section[field] > 0:
+                unit, place = units[distress.unit], (section["section_id"], section["date"])
+                rows.append((*place, distress.name, severity, unit.of(section[field]), unit.suffix))
+    table = pd.DataFrame(rows, columns=["section_id", "date", "distress", "severity", "quantity", "unit"])
+    return table.astype(dict.fromkeys(table, "string") | {"quantity": float})

@@ -8,7 +8,7 @@ import geopandas as gpd
 import pandas as pd
 
 from crackgis.errors import CrackgisError
-from crackgis.exporting.tables import Tables
+from crackgis.exporting.tables import Tables, as_wkt
 from crackgis.vectors.tables import FORMULA_START, TOO_LONG
 
 SHEET_ROWS = 1_048_575
@@ -23,11 +23,13 @@ def write_csv(path: Path, tables: Tables) -> None:
     import pyarrow.csv
 
     (name,) = tables.frames
-    frame = _flattened(tables, name)
+    frame = _as_table(tables, name)
     if len(frame) > SHEET_ROWS:
         tables.notes.append(f"A spreadsheet shows only the first {SHEET_ROWS:,} rows of this file.")
-    frame = frame.apply(lambda column: _inert(column) if pd.api.types.is_string_dtype(column) else column)
-    frame.columns = _inert(frame.columns.to_series())
+    frame = frame.apply(
+        lambda column: _without_formulas(column) if pd.api.types.is_string_dtype(column) else column
+    )
+    frame.columns = _without_formulas(frame.columns.to_series())
     with path.open("wb") as file:
         # Without the mark, Excel reads UTF-8 in the system's code page.
         file.write(codecs.BOM_UTF8)
@@ -55,7 +57,7 @@ def write_xlsx(path: Path, tables: Tables) -> None:
     try:
         with Workbook(path, options) as book:
             for name, _ in tables.each():
-                _write_sheet(book, name, _flattened(tables, name))
+                _write_sheet(book, name, _as_table(tables, name))
     except FileCreateError as error:
         raise error.args[0] from error
 
@@ -77,25 +79,24 @@ def _write_sheet(book: Any, name: str, frame: pd.DataFrame) -> None:
         sheet.write_row(number, 0, row)
 
 
-def _inert(text: pd.Series) -> pd.Series:
+def _without_formulas(text: pd.Series) -> pd.Series:
     return text.astype("string[python]").str.replace(f"^{FORMULA_START}", "'", regex=True)
 
 
-def _flattened(tables: Tables, name: str) -> pd.DataFrame:
+def _as_table(tables: Tables, name: str) -> pd.DataFrame:
     frame = tables.frames[name]
     if name not in _WITH_SHAPES:
-        return _located(frame)
-    # To 0.1 mm, as in GeoJSON.
-    wkt = frame.geometry.to_wkt(rounding_precision=9 if frame.crs.is_geographic else 4).astype("string")
+        return _with_points(frame)
+    wkt = as_wkt(frame).astype("string")
     # Excel would spill a longer cell of a CSV into the rows below.
     if (too_long := wkt.str.len().gt(_CELL_CHARACTERS).fillna(False)).any():
         tables.notes.append(f"Shapes too long for a cell are left out of {name}. A GIS format holds them.")
     crs = ":".join(frame.crs.to_authority(min_confidence=100) or [frame.crs.to_wkt()])
-    table = _located(frame).rename(columns={"wkt": "own_wkt", "crs": "own_crs"})
+    table = _with_points(frame).rename(columns={"wkt": "own_wkt", "crs": "own_crs"})
     return table.assign(wkt=wkt.mask(too_long, TOO_LONG), crs=crs)
 
 
-def _located(frame: pd.DataFrame) -> pd.DataFrame:
+def _with_points(frame: pd.DataFrame) -> pd.DataFrame:
     """The table with one point on each feature in place of its geometry."""
     if not isinstance(frame, gpd.GeoDataFrame):
         return frame

@@ -1,4 +1,4 @@
-"""The layers of a result, as they leave: in the chosen units and CRS, and without local paths."""
+"""The layers of a result, ready to export: in the chosen units and CRS, and without local paths."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -21,12 +21,16 @@ WGS84 = pyproj.CRS.from_epsg(4326)
 
 LAYERS = {
     "survey": (
-        *("sections", "quantities", "patterns", "cracks", "branches", "portions"),
+        *("sections", "quantities", "patterns", "defects", "cracks", "branches", "portions"),
         *("nodes", "review", "roads", "footprint", "survey"),
     ),
     "trend": ("sections", "quantities", "intervals", "tracks", "history", "changes", "members", "surveys"),
 }
+# Left out of a survey that has none, with what to say if one is all that was asked for.
+_OPTIONAL = {"roads": "Give it some with crackgis update --roads.", "defects": "Choose another --layer."}
 
+# Keeps integers and booleans what they are in a column that has nulls.
+_NULLABLE = {"int64": pd.Int64Dtype(), "int32": pd.Int32Dtype(), "bool": pd.BooleanDtype()}
 _NOT_XML = "[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
 
 
@@ -59,19 +63,22 @@ def kind_of(result: Survey | Trend) -> str:
     return "trend" if isinstance(result, Trend) else "survey"
 
 
+def standard_of(result: Survey | Trend) -> str:
+    return result.surveys["standard"].iloc[-1] if isinstance(result, Trend) else result.summary().standard
+
+
 def crs_of(result: Survey | Trend) -> pyproj.CRS:
-    return (result.intervals if isinstance(result, Trend) else result.footprint).crs
+    return result[result.CRS_LAYER].crs
 
 
 def read_frames(
     result: Survey | Trend, names: Sequence[str], units: Units, crs: pyproj.CRS | None
 ) -> dict[str, pd.DataFrame]:
-    if "roads" in names and "roads" not in pyogrio.list_layers(result.path)[:, 0]:
-        names = [name for name in names if name != "roads"]
-        if not names:
-            raise CrackgisError(f"{result.path} has no roads. Give it some with crackgis update --roads.")
-    frames = {name: units.convert(_read(result, name, units)) for name in names}
-    return {name: reprojected(frame, crs) for name, frame in frames.items()}
+    absent = _OPTIONAL.keys() - pyogrio.list_layers(result.path)[:, 0]
+    if absent.issuperset(names):
+        raise CrackgisError(f"{result.path} has no {names[0]}. {_OPTIONAL[names[0]]}")
+    kept = [name for name in names if name not in absent]
+    return {name: reprojected(units.convert(_read(result, name, units)), crs) for name in kept}
 
 
 def parse_crs(crs: Any) -> pyproj.CRS:
@@ -109,6 +116,11 @@ def reprojected(frame: pd.DataFrame, crs: pyproj.CRS | None) -> pd.DataFrame:
     return moved
 
 
+def as_wkt(frame: gpd.GeoDataFrame) -> pd.Series:
+    """To 0.1 mm, as in GeoJSON."""
+    return frame.geometry.to_wkt(rounding_precision=9 if frame.crs.is_geographic else 4)
+
+
 def for_xml(frame: pd.DataFrame) -> pd.DataFrame:
     """The table without the control characters that XML has no way to write."""
     return frame.replace(_NOT_XML, "\N{REPLACEMENT CHARACTER}", regex=True)
@@ -117,16 +129,11 @@ def for_xml(frame: pd.DataFrame) -> pd.DataFrame:
 def _read(result: Survey | Trend, name: str, units: Units) -> pd.DataFrame:
     if name == "quantities":
         return quantity_list(result, units)
-    frame = result.read(name, use_arrow=True, arrow_to_pandas_kwargs={"types_mapper": _nullable})
+    frame = result.read(
+        name, use_arrow=True, arrow_to_pandas_kwargs={"types_mapper": lambda kind: _NULLABLE.get(str(kind))}
+    )
     if isinstance(result, Survey) and name == "survey":
         # The settings hold the paths of the user's own files.
-        return frame.drop(columns="settings").assign(standard=result.summary().standard)
+        return frame.drop(columns="settings").assign(standard=standard_of(result))
     # Few of the formats can hold a binary field, such as a photograph that an inspector attached.
     return frame.drop(columns=[name for name in frame if pd.api.types.infer_dtype(frame[name]) == "bytes"])
-
-
-def _nullable(arrow_type: Any) -> Any:
-    """Keeps integers and booleans what they are in a column that has nulls."""
-    return {"int64": pd.Int64Dtype(), "int32": pd.Int32Dtype(), "bool": pd.BooleanDtype()}.get(
-        str(arrow_type)
-    )

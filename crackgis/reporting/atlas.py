@@ -1,21 +1,20 @@
-"""A site's maps: one if that shows its cracks, or else a key map and sheets of the parts that matter most."""
+"""A site's maps: one if it is small, or else a key map and sheets of its most cracked parts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from string import ascii_uppercase
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 import shapely
 from matplotlib.ticker import MaxNLocator
 
+from crackgis.reporting.figures import INK, PAGE_PX, Label, MapFigure, MapLayer, draw
 from crackgis.reporting.imagery import Imagery
-from crackgis.reporting.plates import PAGE_PX, Areas, Label, Lines, Plate, draw
-from crackgis.reporting.views import View, pieces
-from crackgis.store.units import Units
+from crackgis.reporting.views import View, split_into_sheets
+from crackgis.store.units import Unit, Units
 
-INK = "#1b2733"
 _GROUND, _EDGE = "#eef0f2", "#8792a0"
 _SHADES = ("#f3e3b5", "#eebb62", "#dd7f35", "#b83c2b", "#6d1130")
 
@@ -27,8 +26,7 @@ _MOST_BACKDROP_MEGAPIXELS = 400
 _THINNEST_PT = 4.0
 
 
-@dataclass(frozen=True)
-class Shading:
+class Shading(NamedTuple):
     """Sections coloured by a figure, in classes from the best to the worst."""
 
     title: str
@@ -41,52 +39,48 @@ class Shading:
         return list(zip(self.class_names, _SHADES, strict=False))
 
 
-@dataclass(frozen=True)
-class Site:
+class Site(NamedTuple):
     """What is to be mapped, in metres."""
 
     observed: shapely.Geometry
-    marks: Sequence[Lines | Areas]
+    layers: Sequence[MapLayer]
     sections: np.ndarray
     section_ids: Sequence[str]
     shading: Shading | None
     lines: np.ndarray
     weights: np.ndarray
-    """How much each of `lines` speaks for showing the sheet that it lies on."""
+    """For each of `lines`. The sheets with the greatest total are the ones drawn."""
 
 
-@dataclass(frozen=True)
-class Atlas:
-    sheets: list[Plate]
-    key_map: Plate | None = None
+class Atlas(NamedTuple):
+    sheets: list[MapFigure]
+    key_map: MapFigure | None = None
     shading: Shading | None = None
     sheets_in_all: int = 1
 
 
 def atlas(site: Site, units: Units, imagery: Imagery | None = None, pins: Sequence[Label] = ()) -> Atlas:
-    parts = list(pieces(site.observed))
+    parts = list(split_into_sheets(site.observed))
     chosen = _chosen(parts, site)
     if imagery and imagery.megapixels(sum(part.area for part in chosen)) > _MOST_BACKDROP_MEGAPIXELS:
         imagery = None
     views = [View.around(part) for part in chosen]
     if len(parts) <= 1:
         return Atlas([_sheet(site, view, units, imagery, pins) for view in views])
-    sheets = [
-        _sheet(site, view, units, imagery, pins, letter)
-        for view, letter in zip(views, ascii_uppercase, strict=False)
-    ]
-    return Atlas(sheets, _key_map(site, views, units, pins), site.shading, len(parts))
+    lettered = dict(zip(ascii_uppercase, views, strict=False))
+    sheets = [_sheet(site, view, units, imagery, pins, letter) for letter, view in lettered.items()]
+    return Atlas(sheets, _key_map(site, lettered, units, pins), site.shading, len(parts))
 
 
-def equal_classes(title: str, values: np.ndarray, units: Units, unit: str) -> Shading | None:
+def equal_classes(title: str, values: np.ndarray, unit: Unit) -> Shading | None:
     """Shading in round steps from zero, for a figure of which more is worse."""
-    values = values * units[unit].per_metric
+    values = unit.of(values)
     if not (values > 0).any():
         return None
     edges = np.asarray(MaxNLocator(len(_SHADES), steps=[1, 2, 5, 10]).tick_values(0, np.nanmax(values)))
     edges = edges[: len(_SHADES) + 1]
     names = [f"{low:,g} to {high:,g}" for low, high in pairwise(edges)]
-    return Shading(title, names, np.where(np.isnan(values), -1, np.digitize(values, edges[1:-1])))
+    return Shading(unit.label(title), names, np.where(np.isnan(values), -1, np.digitize(values, edges[1:-1])))
 
 
 def _chosen(parts: list[shapely.Geometry], site: Site) -> list[shapely.Geometry]:
@@ -103,10 +97,10 @@ def _chosen(parts: list[shapely.Geometry], site: Site) -> list[shapely.Geometry]
 
 def _sheet(
     site: Site, view: View, units: Units, imagery: Imagery | None, pins: Sequence[Label], letter: str = ""
-) -> Plate:
+) -> MapFigure:
     outline = view.outline
-    ground = Areas(np.array([site.observed & outline.buffer(1)]), "none" if imagery else _GROUND, _EDGE, 0.4)
-    sections = Areas(site.sections, "none", INK, 0.4, "dashed")
+    ground = MapLayer([site.observed & outline.buffer(1)], _EDGE, 0.4, fill="none" if imagery else _GROUND)
+    sections = MapLayer(site.sections, INK, 0.4, dashes="dashed")
     labels = [pin for pin in pins if outline.contains(pin.at)]
     if letter:
         labels.append(Label(shapely.Point(view.to_ground @ (0, 0)), letter, "sheet corner"))
@@ -117,30 +111,29 @@ def _sheet(
             if shown.area > outline.area / _MOST_LABELS:
                 labels.append(Label(_near_top(shown, view), site.section_ids[index], "section"))
     backdrop = _faded(imagery.under(view, PAGE_PX)) if imagery else None
-    return draw(view, [ground, sections, *site.marks], units, backdrop=backdrop, labels=labels)
+    return draw(view, [ground, sections, *site.layers], units, backdrop=backdrop, labels=labels)
 
 
-def _key_map(site: Site, views: list[View], units: Units, pins: Sequence[Label]) -> Plate:
+def _key_map(site: Site, sheets: dict[str, View], units: Units, pins: Sequence[Label]) -> MapFigure:
     view = View.around(site.observed)
     # A road narrower than this on the page is drawn as wide, so that its colours can still be read.
     too_thin = 2 * site.observed.area / site.observed.length < view.width / 100
-    points = _THINNEST_PT if too_thin else 0.3
-    marks: list[Lines | Areas] = [Areas(np.array([site.observed]), _GROUND, "#cfd4da", points + 0.5)]
+    width_pt = _THINNEST_PT if too_thin else 0.3
+    layers = [MapLayer([site.observed], "#cfd4da", width_pt + 0.5, fill=_GROUND)]
     if site.shading:
         for number, (_, shade) in enumerate(site.shading.legend):
             shaded = site.sections[site.shading.classes == number]
-            marks.append(Areas(shaded, shade, shade if too_thin else "white", points))
+            layers.append(MapLayer(shaded, shade if too_thin else "white", width_pt, fill=shade))
     else:
-        marks += site.marks
-    marks.append(Areas(np.array([sheet.outline for sheet in views]), "none", INK, 0.6))
-    labels = [
-        Label(shapely.Point(sheet.centre), letter, "sheet")
-        for sheet, letter in zip(views, ascii_uppercase, strict=False)
-    ]
-    labels += [pin for pin in pins if not any(sheet.outline.contains(pin.at) for sheet in views)]
+        layers += site.layers
+    outlines = [sheet.outline for sheet in sheets.values()]
+    labels = [Label(shapely.Point(sheet.centre), letter, "sheet") for letter, sheet in sheets.items()]
+    labels += [pin for pin in pins if not shapely.contains(outlines, pin.at).any()]
     callouts = _set_apart(labels, view, site.observed if too_thin else shapely.Point())
     leaders = [shapely.LineString([old.at, new.at]) for old, new in zip(labels, callouts, strict=True)]
-    return draw(view, [*marks, Lines(np.array(leaders), INK, 0.4)], units, labels=callouts)
+    return draw(
+        view, [*layers, MapLayer(outlines, INK, 0.6), MapLayer(leaders, INK, 0.4)], units, labels=callouts
+    )
 
 
 def _set_apart(labels: list[Label], view: View, avoided: shapely.Geometry) -> list[Label]:

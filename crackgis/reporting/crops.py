@@ -1,19 +1,19 @@
 """The widest cracks, and photographs of them."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import shapely
 
+from crackgis.reporting.figures import PAGE_PX, MapFigure, MapLayer, draw
 from crackgis.reporting.imagery import Imagery
-from crackgis.reporting.plates import PAGE_PX, Areas, Plate, draw
 from crackgis.reporting.views import View
 from crackgis.store.units import Units
 
 SHORTEST_M = 0.3
-"""A shorter branch is as often a pit or a junction as a stretch of crack."""
+"""A shorter branch is as often a pit or a junction as a length of crack."""
 
 _COUNT = 6
 _SIDE_M = 1.2
@@ -21,8 +21,7 @@ _LEAST_SIDE_PX = 200
 _OUTLINE = "#ffe14d"
 
 
-@dataclass(frozen=True)
-class Crop:
+class Crop(NamedTuple):
     fields: dict[str, Any]
     line: shapely.LineString
     at: shapely.Point
@@ -30,10 +29,9 @@ class Crop:
 
 
 def widest(branches: pd.DataFrame, lines: np.ndarray) -> list[Crop]:
-    ranked = branches.assign(line=lines, long=branches["length_m"] >= SHORTEST_M).dropna(
-        subset="width_mean_mm"
-    )
-    ranked = ranked.sort_values(["long", "width_resolved", "width_mean_mm"], ascending=False)
+    ranked = branches.assign(line=lines, long=branches["length_m"] >= SHORTEST_M)
+    order = ["long", "width_resolved", "width_mean_mm"]
+    ranked = ranked.dropna(subset="width_mean_mm").sort_values(order, ascending=False)
     return spread(ranked, ranked["line"].to_numpy(), _COUNT)
 
 
@@ -49,7 +47,7 @@ def spread(ranked: pd.DataFrame, lines: np.ndarray, count: int) -> list[Crop]:
     return crops
 
 
-def photograph(crop: Crop, imagery: Imagery, observed: shapely.Geometry, units: Units) -> Plate | None:
+def photograph(crop: Crop, imagery: Imagery, observed: shapely.Geometry, units: Units) -> MapFigure | None:
     """The line is outlined from a distance, so that nothing covers the crack itself."""
     side = max(_SIDE_M, _LEAST_SIDE_PX * imagery.mosaic.gsd_mm / 1000)
     view, width = View((crop.at.x, crop.at.y), side, side * 0.75), PAGE_PX // 3
@@ -58,7 +56,6 @@ def photograph(crop: Crop, imagery: Imagery, observed: shapely.Geometry, units: 
     if not seen.is_empty:
         missing = np.subtract(seen.bounds, view.outline.bounds)
         view = replace(view, centre=tuple(view.centre + 0.8 * (missing[:2] + missing[2:])))
-    outline = crop.line.simplify(side / 40).buffer(side / 13)
-    marks = [Areas(np.array([outline]), "none", _OUTLINE, 0.7, "dashed")]
+    outline = MapLayer([crop.line.simplify(side / 40).buffer(side / 13)], _OUTLINE, 0.7, dashes="dashed")
     picture = imagery.under(view, width)
-    return draw(view, marks, units, backdrop=picture, width=width) if picture.any() else None
+    return draw(view, [outline], units, backdrop=picture, width=width) if picture.any() else None

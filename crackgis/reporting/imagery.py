@@ -21,7 +21,7 @@ _READERS = 2
 class Imagery:
     def __init__(self, mosaic: Mosaic, projection: LocalProjection, error: Affine = identity) -> None:
         """`error` moves a place on the ground to where the mosaic's georeferencing has it."""
-        self.mosaic, self._ground, self._error = mosaic, projection, error
+        self.mosaic, self._projection, self._error = mosaic, projection, error
 
     def megapixels(self, area_m2: float) -> float:
         return area_m2 / self.mosaic.gsd_mm**2
@@ -60,7 +60,7 @@ class Imagery:
 
     def _to_crs(self, metres: np.ndarray) -> np.ndarray:
         metres = np.column_stack(self._error @ metres.T)
-        points = gpd.GeoSeries(shapely.points(self._ground.from_metres(metres)), crs=self._ground.crs)
-        if self._ground.crs.geodetic_crs and self.mosaic.crs.geodetic_crs:
+        points = gpd.GeoSeries(shapely.points(self._projection.from_metres(metres)), crs=self._projection.crs)
+        if self._projection.crs.geodetic_crs and self.mosaic.crs.geodetic_crs:
             points = points.to_crs(self.mosaic.crs)
         return shapely.get_coordinates(points)

@@ -11,7 +11,7 @@ from crackgis.files import StrPath
 from crackgis.geometry import LocalProjection
 from crackgis.reporting import charts
 from crackgis.reporting.atlas import Atlas, Site, atlas, equal_classes
-from crackgis.reporting.plates import Label, Lines
+from crackgis.reporting.figures import Label, MapLayer
 from crackgis.reporting.survey_page import WORST_SECTIONS
 from crackgis.reporting.time_lapse import time_lapses
 from crackgis.store.survey_schema import OUTSIDE
@@ -39,9 +39,7 @@ def trend_page(trend: Trend, units: Units, ortho: Sequence[StrPath]) -> dict[str
     rated = intervals.dropna(subset="growth_m_per_year")
     latest = compared["to_date"].max() if len(compared) else None
     sections = trend.sections[(trend.sections["compared_m2"] > 0) & (trend.sections["section_id"] != OUTSIDE)]
-    fastest = trend.tracks[trend.tracks["growth_m_per_year"] > 0].nlargest(
-        _FASTEST_TRACKS, "growth_m_per_year"
-    )
+    fastest = trend.tracks.query("growth_m_per_year > 0").nlargest(_FASTEST_TRACKS, "growth_m_per_year")
     places = shapely.point_on_surface(projection.project(fastest.geometry.to_numpy()))
     pins = [Label(at, str(number), "pin") for number, at in enumerate(places, 1) if at]
 
@@ -53,16 +51,17 @@ def trend_page(trend: Trend, units: Units, ortho: Sequence[StrPath]) -> dict[str
             break  # A site of many sheets is mapped for its latest interval only.
 
     dates = [intervals["from_date"].iloc[0], *intervals["to_date"]]
+    # NaN where nothing could be compared, so that the line stops and does not claim no growth.
+    gained = (intervals["new_m"] + intervals["grown_m"]).where(intervals["growth_m_per_year"].notna())
     changed_colours = {status: _STATUS_COLOURS[status] for status in CHANGED}
     latest_sections = sections[sections["to_date"] == latest]
     return {
         "summary": trend.summary(),
         "surveys": trend.surveys.sort_values("date").to_dict("records"),
-        "crs_name": intervals.crs.name,
         "totals": rated[[f"{status}_m" for status in CHANGED]].sum(min_count=1),
         "status_colours": _STATUS_COLOURS,
         "changed_colours": changed_colours,
-        "growth_chart": len(rated) and charts.growth(dates, _gained(intervals), units),
+        "growth_chart": len(rated) and charts.growth(dates, gained, units),
         "changes_chart": len(rated) and charts.changes(rated, changed_colours, units),
         "maps": maps,
         **_gained_charts(trend.changes[trend.changes["to_date"].isin(rated["to_date"])], projection, units),
@@ -71,11 +70,6 @@ def trend_page(trend: Trend, units: Units, ortho: Sequence[StrPath]) -> dict[str
         "worst_sections": latest_sections.nlargest(WORST_SECTIONS, "growth_m_per_year").to_dict("records"),
         "fastest_tracks": fastest.to_dict("records"),
     }
-
-
-def _gained(intervals: pd.DataFrame) -> list[float]:
-    """NaN where nothing could be compared, so that the line stops and does not claim no growth."""
-    return (intervals["new_m"] + intervals["grown_m"]).where(intervals["growth_m_per_year"].notna()).tolist()
 
 
 def _gained_charts(changes: pd.DataFrame, projection: LocalProjection, units: Units) -> dict[str, str | None]:
@@ -101,13 +95,13 @@ def _site(
     rates = sections["growth_m_per_year"].to_numpy(float)
     return Site(
         observed=shapely.make_valid(projection.project(interval.geometry)),
-        marks=[
-            Lines(lines[changes["status"] == status], colour, 1.1 if status in CHANGED else 0.5)
+        layers=[
+            MapLayer(lines[changes["status"] == status], colour, 1.1 if status in CHANGED else 0.5)
             for status, colour in reversed(_STATUS_COLOURS.items())
         ],
         sections=projection.project(sections.geometry.to_numpy()),
         section_ids=sections["section_id"].tolist(),
-        shading=equal_classes(f"Growth in a section, {units['m'].symbol} a year", rates, units, "m"),
+        shading=equal_classes("Growth per year", rates, units["m"]),
         lines=lines,
         weights=np.where(changes["status"].isin(CHANGED), changes["length_m"], 0),
     )

@@ -30,16 +30,16 @@ class View:
     """Of the view's rightward direction, in degrees anticlockwise from east."""
 
     @classmethod
-    def around(cls, projection: shapely.Geometry) -> Self:
+    def around(cls, area: shapely.Geometry) -> Self:
         """North up, unless turning it lets the ground be drawn much larger or in much less page."""
-        upright, turned = cls.bounding(projection, 0), cls.bounding(projection, _long_axis(projection))
+        upright, turned = cls.bounding(area, 0), cls.bounding(area, _long_axis(area))
         upright, turned = upright.on_page(), turned.on_page()
         gain = upright.width * upright.height / (turned.width * turned.height)
         return turned if gain > _WORTH_TURNING**2 else upright
 
     @classmethod
-    def bounding(cls, projection: shapely.Geometry, angle: float) -> Self:
-        left, bottom, right, top = transformed(projection, Affine.rotation(-angle)).bounds
+    def bounding(cls, area: shapely.Geometry, angle: float) -> Self:
+        left, bottom, right, top = transformed(area, Affine.rotation(-angle)).bounds
         centre = Affine.rotation(angle) @ ((left + right) / 2, (bottom + top) / 2)
         return cls(centre, right - left, top - bottom, angle)
 
@@ -63,25 +63,25 @@ class View:
         return transformed(shapely.box(0, 0, 1, 1), self.to_ground)
 
 
-def pieces(projection: shapely.Geometry) -> Iterator[shapely.Geometry]:
-    """The ground, halved across its length until each piece shows its cracks on one sheet.
+def split_into_sheets(area: shapely.Geometry) -> Iterator[shapely.Geometry]:
+    """The ground, halved across its length until each part shows its cracks on one sheet.
 
     Each half finds its own direction, so the sheets follow a road round its bends and into its side streets.
     """
-    if projection.area == 0:
+    if area.area == 0:
         return
-    view = View.bounding(projection, _long_axis(projection))
+    view = View.bounding(area, _long_axis(area))
     if view.width <= _ALWAYS_LEGIBLE_M or (
         view.width <= _LONGEST_SHEET_M and view.height >= _THINNEST_SHEET * view.width
     ):
-        yield projection
+        yield area
         return
     for half in (shapely.box(-1, -1, 0.5, 2), shapely.box(0.5, -1, 2, 2)):
-        yield from pieces(projection & transformed(half, view.to_ground))
+        yield from split_into_sheets(area & transformed(half, view.to_ground))
 
 
-def _long_axis(projection: shapely.Geometry) -> float:
+def _long_axis(area: shapely.Geometry) -> float:
     """Within 90° of east, so that north is never at the bottom."""
-    sides = np.diff(shapely.get_coordinates(shapely.oriented_envelope(projection)), axis=0)
+    sides = np.diff(shapely.get_coordinates(shapely.oriented_envelope(area)), axis=0)
     east, north = max(sides.tolist(), key=lambda side: math.hypot(*side))
     return (math.degrees(math.atan2(north, east)) + 90) % 180 - 90

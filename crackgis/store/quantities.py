@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from crackgis.errors import CrackgisError
-from crackgis.standards.catalogue import SEVERITIES, TOO_SHORT, distress_named, quantity_fields
+from crackgis.standards.catalogue import DISTRESSES, SEVERITIES, TOO_SHORT, distress_named, quantity_fields
 
 AMOUNT_FIELDS = {"branches": "length_m", "portions": "length_m", "patterns": "area_m2", "defects": "quantity"}
 """The layers that hold distress, and the field of each that says how much."""
@@ -57,10 +57,10 @@ def _field(layer: str, name: str, severity: str) -> str | None:
     return None if layer == "branches" and distress.layer == "patterns" else distress.fields[severity]
 
 
-def distress_totals(table: pd.DataFrame, names: list[str]) -> pd.Series:
-    """Each row's sum over these distresses. A file has no fields for one that was catalogued after it."""
-    return table.filter([field for name in names for field in distress_named(name).fields.values()]).sum(
-        axis=1
+def distress_totals(table: pd.DataFrame) -> pd.DataFrame:
+    """Each distress over all severities. A file has no fields for one that was catalogued after it."""
+    return pd.DataFrame(
+        {name: table.filter(row.fields.values()).sum(axis=1) for name, row in DISTRESSES.items()}
     )
 
 

@@ -6,6 +6,13 @@ from crackgis.store.geopackage import BOOLEAN, INTEGER, REAL, TEXT, Layer
 from crackgis.store.quantities import CatalogueFields
 from crackgis.vectors.features import OUTSIDE as OUTSIDE
 
+
+def _by_distress(layer: str, other: str) -> str:
+    colours = {row.name: row.colour for row in distresses_in(layer)} | {"": other}
+    fills = {name: styles.fill(f"#33{colour[1:]}", colour) for name, colour in colours.items()}
+    return styles.categories("distress", fills)
+
+
 CRACKS = Layer(
     "cracks",
     "MultiLineString",
@@ -107,10 +114,7 @@ PATTERNS = Layer(
     "patterns",
     "Polygon",
     {"pattern_id": INTEGER, "distress": TEXT, "severity": TEXT, "area_m2": REAL, "piece_size_m": REAL},
-    styles.categories(
-        "distress",
-        {row.name: styles.fill(f"#33{row.colour[1:]}", row.colour) for row in distresses_in("patterns")},
-    ),
+    _by_distress("patterns", other="#9ca3af"),
 )
 
 # A distress that is mapped as an area, and is not part of the crack graph.
@@ -118,7 +122,7 @@ DEFECTS = Layer(
     "defects",
     "MultiPolygon",
     {"distress": TEXT, "severity": TEXT, "quantity": REAL, "unit": TEXT, "origin": TEXT, "status": TEXT},
-    styles.single(styles.fill("#33f59e0b", "#f59e0b")),
+    _by_distress("defects", other="#f59e0b"),
     is_optional=True,
     least_fields=4,
 )

@@ -8,7 +8,14 @@ from typing import Any
 import pandas as pd
 
 from crackgis.errors import Message
-from crackgis.standards.catalogue import DISTRESSES, SEVERITIES, TOO_SHORT, UNDIRECTED, Distress
+from crackgis.standards.catalogue import (
+    DISTRESSES,
+    SEVERITIES,
+    TOO_SHORT,
+    UNDIRECTED,
+    Distress,
+    standard_title,
+)
 from crackgis.store.geopackage import connect
 from crackgis.store.quantities import AMOUNT_FIELDS, total_quantities
 from crackgis.store.run import Run
@@ -77,18 +84,14 @@ class Summary(Result):
 
     def text_tables(self) -> list[TextTable]:
         rows = {
-            "Source": f"{self.source}, {self.gsd_mm:.1f} mm a pixel"
+            "Source": f"{self.source}, {self.gsd_mm:.1f} mm per pixel"
             + (f", {self.date}" if self.date else ""),
-            "Observed": f"{self.observed_m2:,.1f} m²",
+            "Area surveyed": f"{self.observed_m2:,.1f} m²",
             "Cracks": f"{self.length_m:,.1f} m in {self.crack_count:,} crack" + "s" * (self.crack_count != 1),
             "Width": self._width_text(),
-            **{
-                distress.label: text
-                for distress in DISTRESSES.values()
-                if (text := self._distress_text(distress))
-            },
+            **{row.label: text for row in DISTRESSES.values() if (text := self._distress_text(row))},
             "Sections": self._sections_text(),
-            "Review": f"{self.open_review_count:,} of {self.review_count:,} places open",
+            "Review": f"{self.open_review_count:,} of {self.review_count:,} flagged areas still to check",
         }
         return [TextTable(self.path, rows, self.notes)]
 
@@ -101,17 +104,17 @@ class Summary(Result):
         )
 
     def _sections_text(self) -> str:
-        text = f"{self.section_count:,}, under {self.standard}"
+        text = f"{self.section_count:,}, rated by {standard_title(self.standard)}"
         if self.crack_density_m_m2 is not None:
-            text += f"; {self.crack_density_m_m2:.2f} m of crack a m²"
+            text += f"; crack density {self.crack_density_m_m2:.2f} m/m²"
         return text if self.pci_upper_bound is None else f"{text}; PCI at most {self.pci_upper_bound:.0f}"
 
     def _width_text(self) -> str:
         if self.width_mean_mm is None or self.width_max_mm is None:
-            return "none resolved"
+            return "not measurable at this pixel size" if self.length_m else "no cracks to measure"
         share = self.width_resolved_m / self.length_m
-        widths = f"mean {self.width_mean_mm:.1f} mm, widest {self.width_max_mm:.1f} mm"
-        return f"{widths}, over the {share:.0%} that the pixels resolve"
+        widths = f"mean {self.width_mean_mm:.1f} mm, maximum {self.width_max_mm:.1f} mm"
+        return f"{widths}, for the {share:.0%} of length wide enough to measure"
 
 
 def summarise(path: Path, run: Run) -> Summary:
@@ -123,8 +126,8 @@ def summarise(path: Path, run: Run) -> Summary:
             notes.append(Message(cause, "Run `crackgis update`.", code="needs_update"))
     if run.is_coarse:
         notes.append(
-            f"These pixels cannot show cracks under about {run.finest_crack_mm:.0f} mm wide, which is most "
-            "of them. The quantities are a floor, and there is no score."
+            f"This imagery cannot show cracks under about {run.finest_crack_mm:.0f} mm wide, which is most "
+            "of them. The true quantities are greater, and there is no PCI."
         )
     date = run.date.isoformat() if run.date else None
     return Summary(
@@ -146,13 +149,13 @@ def _condition(database: sqlite3.Connection, length_m: float) -> tuple[dict[str,
     quantities, notes = _quantities(database)
     sections = dict(database.execute(_SECTIONS, {"outside": OUTSIDE}).fetchone())
     if any(quantities[field] for field in DISTRESSES[UNDIRECTED].fields.values()):
-        cause = "Linear cracks have no road axis to be longitudinal or transverse to."
+        cause = "Linear cracks are not split into longitudinal and transverse, as the road's direction is unknown."
         notes.append(Message(cause, "Pass --roads.", code="missing", option="roads"))
     if not sections.pop("paved"):
         fix = "Pass --sections, --aoi, or --roads with --road-width."
-        notes.append(Message("Density and score need the pavement's extent.", fix, code="no_pavement"))
+        notes.append(Message("Crack density and PCI need the pavement's extent.", fix, code="no_pavement"))
     if unseen := sections.pop("unseen"):
-        notes.append(f"Sections with too little observed for a density or a score: {unseen:,}.")
+        notes.append(f"Sections with too little imagery for a crack density or a PCI: {unseen:,}.")
     if outside_m := sections.pop("outside_m"):
         notes.append(f"{outside_m:,.1f} m of crack is in no section, and is listed under {OUTSIDE}.")
     if (twice_m := sections.pop("length_m") - length_m) > 0.05:
@@ -166,16 +169,13 @@ def _quantities(database: sqlite3.Connection) -> tuple[dict[str, float], list[st
     """A survey that is being edited may hold any text, which must not keep it from being summarised."""
     layers, notes = {}, []
     for name, amount in AMOUNT_FIELDS.items():
-        stored = {column["name"].lower() for column in database.execute(f"PRAGMA table_info({name})")}
-        columns = stored & {"branch_id", "distress", "severity", "status", amount}
         if not LAYERS[name].is_in(database):
             continue
-        rows = pd.read_sql(
-            f"SELECT {', '.join(f'{column} AS {column}' for column in columns)} FROM {name}", database
-        )
-        is_known = rows["distress"].isin([*DISTRESSES, TOO_SHORT]) & rows["severity"].fillna("unknown").isin(
-            SEVERITIES
-        )
+        wanted = ["branch_id", "distress", "severity", "status", amount]
+        stored = {column["name"].lower() for column in database.execute(f"PRAGMA table_info({name})")}
+        columns = ", ".join(f"{column if column in stored else 'NULL'} AS {column}" for column in wanted)
+        rows = pd.read_sql(f"SELECT {columns} FROM {name}", database).fillna({"severity": "unknown"})
+        is_known = rows["distress"].isin([*DISTRESSES, TOO_SHORT]) & rows["severity"].isin(SEVERITIES)
         layers[name] = rows[is_known]
         if count := (~is_known & rows["distress"].notna()).sum():
             notes.append(f"Rows of {name} left out, as their distress or severity is not known: {count:,}.")

@@ -10,8 +10,8 @@ from crackgis.summaries import Result, TextTable
 
 
 @dataclass(frozen=True)
-class SurveySummary:
-    """An input, and the correction that laid it on the first survey."""
+class Alignment:
+    """A survey, and the shift and rotation that align it with the first."""
 
     date: str
     source: str
@@ -21,14 +21,16 @@ class SurveySummary:
     residual_mm: float | None
     aligned: bool
 
-    def as_text(self) -> str:
+    def as_text(self, is_reference: bool) -> str:
+        if is_reference:
+            return f"{self.source}, reference survey"
         if not self.aligned:
-            return f"{self.source}, not aligned"
+            return f"{self.source}, could not be aligned"
         if not any((self.shift_east_m, self.shift_north_m, self.rotation_deg, self.residual_mm)):
-            return f"{self.source}, as it lies"
+            return f"{self.source}, not shifted"
         return (
-            f"{self.source}, moved {self.shift_east_m:+.3f} m east, {self.shift_north_m:+.3f} m north "
-            f"and {self.rotation_deg:+.2f}°, to within {self.residual_mm:.1f} mm"
+            f"{self.source}, shifted {self.shift_east_m:+.3f} m east, {self.shift_north_m:+.3f} m north, "
+            f"rotated {self.rotation_deg:+.2f}°; residual error {self.residual_mm:.1f} mm"
         )
 
 
@@ -58,8 +60,8 @@ class IntervalSummary:
             for status in STATUSES
         }
         if self.growth_m_per_year is not None:
-            rows["Growth"] = f"{self.growth_m_per_year:,.1f} m a year"
-        title = f"{self.from_date} to {self.to_date}, on {self.compared_m2:,.1f} m²"
+            rows["Growth"] = f"{self.growth_m_per_year:,.1f} m per year"
+        title = f"{self.from_date} to {self.to_date}, {self.compared_m2:,.1f} m² compared"
         return TextTable(title, rows, [self.note] if self.note else [])
 
 
@@ -71,14 +73,14 @@ class TrendSummary(Result):
     track_count: int
     growth_m_per_year: float | None
     """Over all the intervals that could be compared."""
-    surveys: list[SurveySummary]
+    surveys: list[Alignment]
     intervals: list[IntervalSummary]
 
     def text_tables(self) -> list[TextTable]:
-        rows = {survey.date: survey.as_text() for survey in self.surveys}
-        rows["Tracks"] = f"{self.track_count:,}"
+        rows = {survey.date: survey.as_text(survey is self.surveys[0]) for survey in self.surveys}
+        rows["Cracks"] = f"{self.track_count:,} tracked"
         if self.growth_m_per_year is not None:
-            rows["Growth"] = f"{self.growth_m_per_year:,.1f} m a year"
+            rows["Growth"] = f"{self.growth_m_per_year:,.1f} m per year"
         return [TextTable(self.path, rows), *(interval.text_table() for interval in self.intervals)]
 
 
@@ -93,7 +95,7 @@ def summarise(path: Path) -> TrendSummary:
         (growth,) = database.execute(
             "SELECT sum(new_m + grown_m) / sum(years) FROM intervals WHERE growth_m_per_year IS NOT NULL"
         ).fetchone()
-        surveys = [SurveySummary(**row) for row in rows(SurveySummary, "surveys")]
+        surveys = [Alignment(**row) for row in rows(Alignment, "surveys")]
         return TrendSummary(
             str(path),
             track_count,

@@ -212,7 +212,7 @@ def test_portions_are_exported_and_an_older_survey_has_none(tmp_path):
 @pytest.mark.parametrize(("result", "kind"), [("road_survey", "survey"), ("road_trend", "trend")])
 def test_every_layer_fits_every_single_layer_format(request, tmp_path, result, kind):
     source = request.getfixturevalue(result)
-    for layer in set(LAYERS[kind]) - {"portions"}:  # No crack of the sample turns.
+    for layer in set(LAYERS[kind]) - {"portions", "defects"}:  # The sample has neither.
         counts = set()
         suffixes = ["csv", "parquet"]
         if layer not in ("quantities", "survey", "surveys", "history", "members"):

@@ -11,15 +11,15 @@ from PIL import Image
 from pytest import approx
 
 from crackgis.reporting.atlas import Site, atlas
-from crackgis.reporting.plates import Areas, Label, Lines, draw
-from crackgis.reporting.views import View, pieces
+from crackgis.reporting.figures import Label, MapLayer, draw
+from crackgis.reporting.views import View, split_into_sheets
 from crackgis.store.units import Units
 
 METRIC = Units("metric")
 
 
-def pixels(plate):
-    return np.array(Image.open(io.BytesIO(base64.b64decode(plate.image.partition(",")[2])))).astype(int)
+def pixels(figure):
+    return np.array(Image.open(io.BytesIO(base64.b64decode(figure.image.partition(",")[2])))).astype(int)
 
 
 @given(st.floats(0, 360), st.floats(-2, 2), st.floats(30, 900))
@@ -27,7 +27,7 @@ def test_sheets_cover_any_road_at_a_legible_scale(heading, bend, length):
     steps = np.exp(1j * (np.radians(heading) + bend * np.linspace(0, 1, 30))) * length / 30
     places = np.cumsum(steps)
     road = shapely.linestrings(places.real, places.imag).buffer(3.5)
-    views = [View.around(piece) for piece in pieces(road)]
+    views = [View.around(piece) for piece in split_into_sheets(road)]
     assert (road - shapely.union_all([view.outline for view in views])).area < 1e-6
     assert max(view.width for view in views) < 45
     assert len(views) <= 2 + length / 12
@@ -38,7 +38,7 @@ def test_a_long_road_shows_its_worst_stretch_in_detail():
     cracked = [road.interpolate(along) for along in np.linspace(2500, 2505, 20)]
     lines = np.array([shapely.LineString([(at.x - 1, at.y), (at.x + 1, at.y)]) for at in cracked])
     site = Site(
-        road.buffer(3), [Lines(lines, "#ff0000", 1)], np.array([], object), [], None, lines, np.ones(20)
+        road.buffer(3), [MapLayer(lines, "#ff0000", 1)], np.array([], object), [], None, lines, np.ones(20)
     )
     maps = atlas(site, METRIC)
     assert maps.key_map and maps.sheets_in_all > 100
@@ -48,16 +48,16 @@ def test_a_long_road_shows_its_worst_stretch_in_detail():
     assert len(maps.sheets) <= 2
 
 
-def test_a_turned_plate_keeps_marks_labels_scale_and_north_together():
+def test_a_turned_figure_keeps_marks_labels_scale_and_north_together():
     view = View((100, 200), 20, 10, angle=90)
     ring = shapely.Point(100, 205).buffer(2) - shapely.Point(100, 205).buffer(1)
     label = Label(shapely.Point(98, 205), "west", "pin")
-    plate = draw(view, [Areas(np.array([ring]), "black", "none", 0)], METRIC, labels=[label], width=200)
-    grey = pixels(plate)[..., 0]
+    figure = draw(view, [MapLayer([ring], "none", 0, fill="black")], METRIC, labels=[label], width=200)
+    grey = pixels(figure)[..., 0]
     # North is to the right, so west is up.
     assert (grey[50, 150], grey[50, 165]) == approx((255, 0), abs=20)
-    assert plate.labels[0][0] == approx((75, 30))
-    assert (plate.scale_text, plate.scale_percent, plate.north_deg) == ("5 m", 25, 90)
+    assert figure.labels[0][0] == approx((75, 30))
+    assert (figure.scale_text, figure.scale_percent, figure.north_deg) == ("5 m", 25, 90)
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def road_report(cli, road_survey, tmp_path_factory):
 
 def test_figures_are_the_surveys(road_report, road_survey):
     page = Page(road_report)
-    assert f"Length of crack {total(road_survey, 'branches', 'length_m'):.1f} m" in page.text
+    assert f"Crack length {total(road_survey, 'branches', 'length_m'):.1f} m" in page.text
     totals = {row[0]: float(row[-1]) for row in page.tables["quantities"][1:]}
     alligator = total(road_survey, "patterns", "area_m2 * (distress = 'alligator')")
     transverse = total(road_survey, "branches", "length_m * (distress = 'transverse')")
@@ -144,7 +144,7 @@ def test_limits_are_stated_where_they_apply(empty_survey, site_survey, drawn_sur
     sections = write_sections(tmp_path / "sections.gpkg", ["A"])
     notices = {
         empty_survey: "No cracks were found",
-        site_survey: "No density or score is given",
+        site_survey: "No crack density or PCI is given",
         draw_survey(tmp_path, gsd_m=0.02, sections=sections): "The imagery is coarse",
     }
     texts = {survey: reported(survey, tmp_path).text for survey in [*notices, drawn_survey]}

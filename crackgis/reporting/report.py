@@ -69,12 +69,13 @@ def report(
                 check_output(out, overwrite=overwrite, inputs=mosaic.files if mosaic else ())
                 imagery = Imagery(mosaic, result.projection) if mosaic else None
                 template, page = "survey.html", survey_page(result, system, imagery)
-        html = _templates(system).get_template(template).render(page, title=title or result.path.stem)
+        page |= {"title": title or result.path.stem, "crs_name": result[result.CRS_LAYER].crs.name}
+        html = _templates(system).get_template(template).render(page)
         draft.write_text(html, "utf-8", "replace")
         progress(_STAGE, 1, 1)
 
-    plates = [plate for lapse in page.get("time_lapses", []) for plate in lapse["photographs"].values()]
-    photographs = sum(map(bool, page.get("photographs", plates)))
+    dated = [picture for _, by_date in page.get("time_lapses", []) for picture in by_date.values()]
+    photographs = sum(map(bool, page.get("photographs", dated)))
     notes: list[str] = []
     if isinstance(result, Trend) and not rasters:
         cause = "There are no photographs of the changes."
