@@ -30,8 +30,8 @@ _LOCAL_SRID = 0
 _CONNECT_TIMEOUT_S = "15"
 _LOCK = int.from_bytes(b"crackgis")
 
-_DATASET_COLUMNS = """dataset_id text PRIMARY KEY, kind text NOT NULL, file text NOT NULL, units text NOT NULL,
-    srid integer NOT NULL, loaded_at timestamptz NOT NULL"""
+_DATASET_COLUMNS = """dataset_id text PRIMARY KEY, kind text NOT NULL, file text NOT NULL,
+    units text NOT NULL, srid integer NOT NULL, loaded_at timestamptz NOT NULL"""
 _LAYER_COLUMNS = """fid bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     dataset_id text NOT NULL REFERENCES {datasets} ON DELETE CASCADE"""
 

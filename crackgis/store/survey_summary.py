@@ -149,7 +149,7 @@ def _condition(database: sqlite3.Connection, length_m: float) -> tuple[dict[str,
     quantities, notes = _quantities(database)
     sections = dict(database.execute(_SECTIONS, {"outside": OUTSIDE}).fetchone())
     if any(quantities[field] for field in DISTRESSES[UNDIRECTED].fields.values()):
-        cause = "Linear cracks are not split into longitudinal and transverse, as the road's direction is unknown."
+        cause = "Telling longitudinal from transverse cracks needs the road's direction."
         notes.append(Message(cause, "Pass --roads.", code="missing", option="roads"))
     if not sections.pop("paved"):
         fix = "Pass --sections, --aoi, or --roads with --road-width."
