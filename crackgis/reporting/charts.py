@@ -60,10 +60,11 @@ def directions(azimuth_deg: np.ndarray, length_m: np.ndarray) -> str | None:
         return None
     sector = 10
     totals = np.bincount(np.rint(azimuth_deg / sector).astype(int) % (180 // sector), length_m, 180 // sector)
-    axes = _axes(projection="polar", theta_offset=np.pi / 2, theta_direction=-1, yticks=[])
+    axes = _axes(projection="polar", theta_offset=np.pi / 2, theta_direction=-1)
     bearings, radii = np.radians(np.arange(0, 360, sector)), np.sqrt(np.tile(totals, 2))
     axes.bar(bearings, radii, np.radians(sector), color=_BLUE, edgecolor="white", lw=0.4)
     axes.set_xticks(np.radians(np.arange(0, 360, 45)), ["N", "", "E", "", "S", "", "W", ""])
+    axes.set_yticks([])
     axes.tick_params(pad=-1)
     axes.grid(axis="x")
     return _svg(axes)

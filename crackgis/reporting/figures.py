@@ -72,7 +72,8 @@ def draw(
     for shapes, colour, width_pt, fill, dashes in layers:
         parts = shapely.get_parts(np.asarray(shapes, object)[shapely.intersects(outline, shapes)])
         paths = PathCollection(_paths(parts), edgecolor=colour, facecolor=fill, linewidth=width_pt)
-        paths.set(transform=transform, linestyle=dashes, joinstyle="round", capstyle="round")
+        ends = "round" if dashes == "solid" else "butt"  # Round ends would close the gaps.
+        paths.set(transform=transform, linestyle=dashes, joinstyle="round", capstyle=ends)
         axes.add_collection(paths, autolim=False)
     image = data_uri(figure, "jpeg", dpi=_DPI, pil_kwargs={"quality": 85, "subsampling": 0})
     places = [(Affine.scale(100) @ to_view @ (label.at.x, label.at.y), label) for label in labels]
