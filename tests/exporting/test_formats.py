@@ -4,6 +4,7 @@ import csv
 import json
 import shutil
 import sqlite3
+from contextlib import closing
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -185,8 +186,12 @@ def test_no_name_becomes_a_formula(drawn_survey, tmp_path):
 
 def test_no_local_path_leaves(drawn_survey, tmp_path):
     folder = drawn_survey.parent.name
-    assert folder in sqlite3.connect(drawn_survey).execute("SELECT settings FROM survey").fetchone()[0]
-    crackgis.export(drawn_survey, tmp_path / "out.csv", layer="survey")
+    older = shutil.copy(drawn_survey, tmp_path)  # The first release stored whole paths.
+    with closing(sqlite3.connect(older)) as database, database:
+        whole_path = str(drawn_survey.with_name("mask.tif"))
+        database.execute("UPDATE survey SET settings = json_set(settings, '$.inputs[0]', ?)", [whole_path])
+        assert folder in database.execute("SELECT settings FROM survey").fetchone()[0]
+    crackgis.export(older, tmp_path / "out.csv", layer="survey")
     (row,) = read(tmp_path / "out.csv")
     assert (row["source"], row["standard"]) == ("mask.tif", "astm-d6433")
     assert folder not in str(row)
