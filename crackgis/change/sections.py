@@ -14,7 +14,7 @@ from crackgis.store.quantities import AMOUNT_FIELDS
 from crackgis.store.trend_schema import CHANGED
 
 _LEAST_M2 = 0.01
-_ALIKE_PIXELS = 1.25
+_LARGEST_GSD_RATIO = 1.25
 
 
 def section_rows(pair: Pair, changes: pd.DataFrame, compared: shapely.MultiPolygon) -> pd.DataFrame:
@@ -22,10 +22,8 @@ def section_rows(pair: Pair, changes: pd.DataFrame, compared: shapely.MultiPolyg
     earlier, later = pair.earlier, pair.later
     sections = later.survey.sections
     whole = later.to_frame(sections.geometry.to_numpy())
-    areas = np.array(
-        [shapely.MultiPolygon(list(polygons_of(area))) for area in shapely.intersection(whole, compared)],
-        object,
-    )
+    parts = map(polygons_of, shapely.intersection(whole, compared))
+    areas = np.array([shapely.MultiPolygon(list(polygons)) for polygons in parts], object)
     kept = shapely.area(areas) >= _LEAST_M2
     areas = areas[kept]
     rows = pd.DataFrame(
@@ -39,12 +37,12 @@ def section_rows(pair: Pair, changes: pd.DataFrame, compared: shapely.MultiPolyg
     )
     if rows.empty:
         return rows
-    confirmed = _confirmed(changes, areas)
-    growth = (confirmed["new_m"] + confirmed["grown_m"]) / pair.years
+    changed = _changed_lengths(changes, areas)
+    growth = (changed["new_m"] + changed["grown_m"]) / pair.years
     before, after = _quantities(earlier, areas), _quantities(later, areas)
     rates = _rates(pair, before, after)
     return rows.assign(growth_m_per_year=growth if pair.has_one_model else np.nan).join(
-        [confirmed, before.add_prefix("from_"), after.add_prefix("to_"), rates.add_suffix("_per_year")]
+        [changed, before.add_prefix("from_"), after.add_prefix("to_"), rates.add_suffix("_per_year")]
     )
 
 
@@ -53,7 +51,7 @@ def _rates(pair: Pair, before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFram
     rates = (after - before) / pair.years
     first, second = pair.earlier.survey.run, pair.later.survey.run
     finest, coarsest = sorted((first.gsd_mm, second.gsd_mm))
-    if not pair.has_one_model or coarsest > _ALIKE_PIXELS * finest:
+    if not pair.has_one_model or coarsest > _LARGEST_GSD_RATIO * finest:
         rates[:] = np.nan
     if first.settings["standard"] != second.settings["standard"]:
         rates[rates.columns.drop("length_m")] = np.nan
@@ -67,7 +65,7 @@ def _rates(pair: Pair, before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFram
     return rates
 
 
-def _confirmed(changes: pd.DataFrame, areas: np.ndarray) -> pd.DataFrame:
+def _changed_lengths(changes: pd.DataFrame, areas: np.ndarray) -> pd.DataFrame:
     """The length of each kind of change in each area."""
     lengths = {}
     for status in CHANGED:

@@ -21,12 +21,12 @@ from crackgis.zones.roads import SAMPLE_UNIT_M2
 
 _AROUND_DRAWN_M = 0.15
 _NEGLIGIBLE_M = 0.001
-# A section is scored on a fair share of itself, or on as much ground as the smallest sample unit.
-_FAIR_SHARE, _SMALLEST_UNIT_M2, _LEAST_M2 = 0.25, 0.6 * SAMPLE_UNIT_M2, 1.0
+# A section is rated if the imagery covers a quarter of it, or the area of the smallest sample unit.
+_LEAST_SHARE, _SMALLEST_UNIT_M2, _LEAST_M2 = 0.25, 0.6 * SAMPLE_UNIT_M2, 1.0
 
 
-def is_seen_enough(observed_m2: np.ndarray, area_m2: np.ndarray) -> np.ndarray:
-    return observed_m2 >= np.clip(_FAIR_SHARE * area_m2, _LEAST_M2, _SMALLEST_UNIT_M2)
+def is_covered(observed_m2: np.ndarray, area_m2: np.ndarray) -> np.ndarray:
+    return observed_m2 >= np.clip(_LEAST_SHARE * area_m2, _LEAST_M2, _SMALLEST_UNIT_M2)
 
 
 def assess(layers: SurveyLayers, layout: Layout) -> SurveyLayers:
@@ -84,7 +84,7 @@ def _rated(
 ) -> gpd.GeoDataFrame:
     areas = sections.geometry.to_numpy()
     area, observed = projection.areas_m2(areas), projection.areas_m2(shapely.intersection(areas, footprint))
-    pavement = np.where(sections["is_pavement"] & is_seen_enough(observed, area), observed, np.nan)
+    pavement = np.where(sections["is_pavement"] & is_covered(observed, area), observed, np.nan)
     scores = [
         round(pci(amounts, seen, scored_by), 1) if scored_by and seen > 0 else np.nan
         for amounts, seen in zip(sections[quantity_fields()].to_dict("records"), pavement, strict=True)

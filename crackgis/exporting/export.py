@@ -12,7 +12,7 @@ import pyproj
 from crackgis.errors import CrackgisError, Message
 from crackgis.exporting.address import is_address, parse_address
 from crackgis.exporting.formats import check_layers, format_of
-from crackgis.exporting.tables import LAYERS, WGS84, Tables, crs_of, kind_of, parse_crs, read_frames
+from crackgis.exporting.tables import LAYERS, WGS84, Tables, crs_of, parse_crs, read_frames
 from crackgis.files import StrPath
 from crackgis.progress import Progress, silent
 from crackgis.store import Survey
@@ -61,7 +61,7 @@ def export(
     if is_address(str(source)):
         raise CrackgisError("Give the survey or trend first, and the database's address after --out.")
     result, system = open_result(source), Units(units)
-    kind = kind_of(result)
+    kind = result.KIND
     asked = [layer] if isinstance(layer, str) else list(dict.fromkeys(layer))
     crs = parse_crs(dst_crs) if dst_crs else None
 

@@ -19,7 +19,7 @@ from psycopg.sql import SQL, Identifier
 
 from crackgis.errors import CrackgisError
 from crackgis.exporting.address import Address
-from crackgis.exporting.tables import WGS84, Tables, crs_of, is_on_earth, kind_of, reprojected
+from crackgis.exporting.tables import WGS84, Tables, crs_of, is_on_earth, reprojected
 from crackgis.store import Survey
 from crackgis.store.trend import Trend
 
@@ -133,7 +133,7 @@ class _Database:
         update = "UPDATE {datasets} SET file = {}, loaded_at = now() WHERE dataset_id = {}"
         if self._run(update, file, dataset).rowcount:
             return True
-        row = dataset, kind_of(tables.result), file, tables.units.system, srid
+        row = dataset, tables.result.KIND, file, tables.units.system, srid
         self._run("INSERT INTO {datasets} VALUES ({}, {}, {}, {}, {}, now())", *row)
         return False
 

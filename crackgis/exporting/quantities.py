@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from crackgis.condition.assessment import is_seen_enough
+from crackgis.condition.assessment import is_covered
 from crackgis.standards.catalogue import quantities, quantity_fields
 from crackgis.store import Survey
 from crackgis.store.trend import Trend
@@ -16,9 +16,7 @@ def inspections(result: Survey | Trend) -> pd.DataFrame:
         date = result.run.date and result.run.date.isoformat()
         sections = sections.assign(date=date, is_rated=sections["crack_density_m_m2"].notna())
     else:
-        is_rated = sections["is_pavement"].eq(True) & is_seen_enough(
-            sections["compared_m2"], sections["area_m2"]
-        )
+        is_rated = sections["is_pavement"].eq(True) & is_covered(sections["compared_m2"], sections["area_m2"])
         sections = sections.assign(observed_m2=sections["compared_m2"], is_rated=is_rated)
         ends = [
             sections.rename(columns={f"{end}_{field}": field for field in ["date", *fields]})

@@ -59,10 +59,6 @@ class Tables:
         self.progress("Writing", total, total)
 
 
-def kind_of(result: Survey | Trend) -> str:
-    return "trend" if isinstance(result, Trend) else "survey"
-
-
 def standard_of(result: Survey | Trend) -> str:
     return result.surveys["standard"].iloc[-1] if isinstance(result, Trend) else result.summary().standard
 
@@ -74,7 +70,7 @@ def crs_of(result: Survey | Trend) -> pyproj.CRS:
 def read_frames(
     result: Survey | Trend, names: Sequence[str], units: Units, crs: pyproj.CRS | None
 ) -> dict[str, pd.DataFrame]:
-    absent = _OPTIONAL.keys() - pyogrio.list_layers(result.path)[:, 0]
+    absent = {name for name in names if name in _OPTIONAL and not result.has(name)}
     if absent.issuperset(names):
         raise CrackgisError(f"{result.path} has no {names[0]}. {_OPTIONAL[names[0]]}")
     kept = [name for name in names if name not in absent]

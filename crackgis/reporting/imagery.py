@@ -13,7 +13,7 @@ from crackgis.geometry import LocalProjection, transformed
 from crackgis.raster import Mosaic, Tile
 from crackgis.reporting.views import View
 
-_BLOCK_SOURCE_PX = 2048
+_TILE_SOURCE_PX = 2048
 _HALO = 4
 _READERS = 2
 
@@ -33,26 +33,26 @@ class Imagery:
         grid = self.mosaic.grid((pixel_mm, pixel_mm))
         # Over one view, any two coordinate systems differ by an affine transform.
         corners = self._to_crs(np.array([view.to_ground @ corner for corner in [(0, 0), (1, 0), (0, 1)]]))
-        origin, right, down = (np.array(~grid.transform @ tuple(corner)) for corner in corners)
-        across, downward = (right - origin) / width, (down - origin) / height
-        to_grid = Affine(across[0], downward[0], origin[0], across[1], downward[1], origin[1])
+        origin, *ends = (np.array(~grid.transform @ tuple(corner)) for corner in corners)
+        across, down = (ends - origin) / [[width], [height]]
+        to_grid = Affine(*np.column_stack([across, down, origin]).ravel())
 
         wanted = transformed(shapely.box(0, 0, width, height), to_grid).buffer(_HALO, join_style="mitre")
-        left, top, east, bottom = map(math.floor, wanted.bounds)
-        pixels = np.zeros((bottom - top, east - left, 4), np.uint8)
-        step = math.ceil(_BLOCK_SOURCE_PX / max(grid.scale))
-        blocks = [
-            Tile(row, column, min(step, bottom - row), min(step, east - column))
+        left, top, right, bottom = map(math.floor, wanted.bounds)
+        pixels = np.zeros((bottom - top, right - left, 4), np.uint8)
+        step = math.ceil(_TILE_SOURCE_PX / max(grid.scale))
+        tiles = [
+            Tile(row, column, min(step, bottom - row), min(step, right - column))
             for row in range(top, bottom, step)
-            for column in range(left, east, step)
+            for column in range(left, right, step)
             if wanted.intersects(shapely.box(column, row, column + step, row + step))
         ]
         with ThreadPoolExecutor(_READERS) as pool:
-            patches = pool.map(lambda block: self.mosaic.read(grid, block, 0), blocks)
-            for block, patch in zip(blocks, patches, strict=True):
-                if patch:
-                    place = pixels[block.row - top :, block.col - left :][: block.height, : block.width]
-                    place[..., :3], place[..., 3] = patch.pixels, patch.valid * 255
+            images = pool.map(lambda tile: self.mosaic.read(grid, tile, 0), tiles)
+            for tile, image in zip(tiles, images, strict=True):
+                if image:
+                    place = pixels[tile.row - top :, tile.col - left :][: tile.height, : tile.width]
+                    place[..., :3], place[..., 3] = image.pixels, image.valid * 255
         # OpenCV counts from pixel centres.
         matrix = Affine.translation(-left - 0.5, -top - 0.5) @ to_grid @ Affine.translation(0.5, 0.5)
         flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
