@@ -90,7 +90,7 @@ def _check_database(path: Path) -> None:
 
 def _protection(edited: list[str] | None) -> str | None:
     if edited is None:
-        return "is not a survey or a trend with a record of what crackgis wrote, so may hold someone's edits"
+        return "is not a survey or a trend with crackgis's checksums, so may hold someone's edits"
     names = [name for name in edited if not name.startswith("gpkg_")] or edited
     return f"holds someone's decisions or edits (in {', '.join(names)})" if edited else None
 

@@ -1,4 +1,4 @@
-"""What a survey remembers of its imagery, so that later work does not need the archived orthomosaic."""
+"""Coarse probability and colour rasters, kept in a survey so that later work needs no orthomosaic."""
 
 import json
 import sqlite3
@@ -28,7 +28,7 @@ _TABLE = """
 
 @dataclass(frozen=True)
 class EvidenceTile:
-    """One block's evidence, as PNG images. All of a survey's tiles lie on one grid, and none overlap."""
+    """One tile's evidence, as PNG images. All of a survey's tiles lie on one grid, and none overlap."""
 
     transform: Affine
     """From the corner of a working pixel of this tile to the survey's CRS."""
@@ -60,7 +60,7 @@ def encode_faint(pooled_skeleton: NDArray[np.uint8]) -> bytes:
 
 
 def encode_appearance(pixels: NDArray[np.uint8]) -> bytes:
-    """From a block's RGB core. Every fourth row is enough for a cell's mean."""
+    """From a tile's RGB, without its margin. Every fourth row is enough for a cell's mean."""
     step, size = 4, APPEARANCE_CELL_PX
     rows: NDArray = np.ascontiguousarray(pixels[::step])
     rows = cv2.copyMakeBorder(

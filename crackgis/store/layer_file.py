@@ -40,6 +40,12 @@ class LayerFile:
             self._frames[name] = self.read(name)
         return self._frames[name]
 
+    def __getattr__(self, name: str) -> gpd.GeoDataFrame:
+        """`survey.cracks` is `survey["cracks"]`."""
+        if name not in self.LAYERS:
+            raise AttributeError(f"{type(self).__name__} has no attribute or layer {name!r}")
+        return self[name]
+
     def has(self, name: str) -> bool:
         with connect(self.path) as database:
             return self.LAYERS[name].is_in(database)
@@ -54,13 +60,3 @@ class LayerFile:
             added = [field for field in options.get("columns") or layer.fields if field not in frame]
             frame[added] = layer.conform(frame[[]])[added]
         return frame
-
-
-class LayerProperty:
-    """Makes `survey.cracks` stand for `survey["cracks"]`."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
-
-    def __get__(self, file: LayerFile | None, owner: type) -> gpd.GeoDataFrame:
-        return self if file is None else file[self.name]

@@ -18,10 +18,10 @@ _MOST_FOLDERS_APART = 3
 def located(inputs: Sequence[PurePath], survey: Path) -> dict[str, Any]:
     """The settings by which a survey at this path finds these files."""
     home = survey.resolve().parent
-    trail = cache(lambda folder: _trail(folder, home))
+    route = cache(lambda folder: _route_to(folder, home))
     return {
         "inputs": [path.name for path in inputs],
-        "input_folders": [trail(path.parent) for path in inputs],
+        "input_folders": [route(path.parent) for path in inputs],
     }
 
 
@@ -41,28 +41,28 @@ def candidates(settings: Mapping[str, Any], survey: Path) -> list[list[Path]]:
     home, names = survey.resolve().parent, settings.get("inputs", [])
     follow = cache(_follow)
 
-    def places(name: str, trail: Mapping[str, Any] | None) -> Iterator[Path]:
-        if trail is None:
+    def places(name: str, route: Mapping[str, Any] | None) -> Iterator[Path]:
+        if route is None:
             yield from _near(_as_stored(name), home)
             return
         name = _as_stored(name).name
-        if trail["up"] is not None and trail["up"] <= len(home.parents):
-            start = [home, *home.parents][trail["up"]]
-            yield from (folder / name for folder in follow(start, trail["down"]))
-        if trail["drive"] is not None:
+        if route["up"] is not None and route["up"] <= len(home.parents):
+            start = [home, *home.parents][route["up"]]
+            yield from (folder / name for folder in follow(start, route["down"]))
+        if route["drive"] is not None:
             yield from (
-                folder / name for folder in follow(Path(trail["drive"][:2] + "/"), trail["from_root"])
+                folder / name for folder in follow(Path(route["drive"][:2] + "/"), route["from_root"])
             )
         yield home / name
 
-    trails = settings.get("input_folders") or [None] * len(names)
+    routes = settings.get("input_folders") or [None] * len(names)
     return [
-        list(dict.fromkeys(filter(os.path.isfile, places(name, trail))))
-        for name, trail in zip(names, trails, strict=False)
+        list(dict.fromkeys(filter(os.path.isfile, places(name, route))))
+        for name, route in zip(names, routes, strict=False)
     ]
 
 
-def _trail(folder: PurePath, home: Path) -> dict[str, Any]:
+def _route_to(folder: PurePath, home: Path) -> dict[str, Any]:
     """The way from the survey's folder, for a project that moves whole, and the way from the drive's root."""
     real = folder.resolve() if isinstance(folder, Path) else folder
     shared = sum(real.is_relative_to(parent) for parent in (home, *home.parents))

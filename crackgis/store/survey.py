@@ -16,7 +16,7 @@ from crackgis.geometry import LocalProjection
 from crackgis.store import survey_schema as schema
 from crackgis.store.evidence import EvidenceTile, read_evidence, write_evidence
 from crackgis.store.geopackage import Layer, connect, write_layers
-from crackgis.store.layer_file import LayerFile, LayerProperty
+from crackgis.store.layer_file import LayerFile
 from crackgis.store.run import Run, as_date
 from crackgis.store.staleness import is_stale, seal_survey
 from crackgis.store.survey_summary import Summary, summarise
@@ -78,20 +78,10 @@ def rewrite_survey(
 
 
 class Survey(LayerFile):
-    """A survey's GeoPackage. Each layer is read when first used."""
+    """A survey's GeoPackage. Each layer of the schema is an attribute, read when first used."""
 
     KIND, MADE_BY = "survey", "`crackgis process` or `vectorize`"
     LAYERS, CRS_LAYER = schema.LAYERS, "footprint"
-
-    cracks = LayerProperty()
-    branches = LayerProperty()
-    portions = LayerProperty()
-    nodes = LayerProperty()
-    review = LayerProperty()
-    patterns = LayerProperty()
-    defects = LayerProperty()
-    sections = LayerProperty()
-    footprint = LayerProperty()
 
     def __init__(self, path: StrPath, *, date: datetime.date | None = None) -> None:
         """`date` stands in for the file's own."""

@@ -1,4 +1,4 @@
-"""Knowing a survey's imagery again by its content, from the mean colours in its evidence."""
+"""Checking that a raster is a survey's own, by comparing sample squares with the stored mean colours."""
 
 import json
 import math
@@ -19,7 +19,7 @@ from crackgis.store.geopackage import connect
 from crackgis.store.survey import Survey
 
 _SIDE, _FEWEST_CELLS = 16, 16
-_MOST_LEVELS_APART = 2.0  # root mean square, after matching brightness and contrast
+_LARGEST_DIFFERENCE = 2.0  # RMS grey levels, after matching brightness and contrast
 _TREND_SWATCHES = 16
 _TREND_TABLE = "crackgis_swatches"
 
@@ -59,12 +59,12 @@ def swatches_of(survey: Survey, most: int = 200) -> list[Swatch]:
 
 def differs(mosaic: Mosaic, swatches: Iterable[Swatch]) -> bool:
     """Whether the mosaic shows other pixels than the swatches anywhere, or none of their ground at all."""
-    differences = [_levels_apart(mosaic, swatch) for swatch in swatches]
+    differences = [_rms_difference(mosaic, swatch) for swatch in swatches]
     compared = [levels for levels in differences if levels is not None]
-    return bool(differences) and (not compared or max(compared) > _MOST_LEVELS_APART)
+    return bool(differences) and (not compared or max(compared) > _LARGEST_DIFFERENCE)
 
 
-def _levels_apart(mosaic: Mosaic, swatch: Swatch) -> float | None:
+def _rms_difference(mosaic: Mosaic, swatch: Swatch) -> float | None:
     rows, columns = swatch.green.shape
     height, width = rows * APPEARANCE_CELL_PX, columns * APPEARANCE_CELL_PX
     x, y = np.transpose([swatch.transform @ corner for corner in [(0, 0), (columns, 0), (0, rows)]])

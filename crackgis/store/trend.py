@@ -3,7 +3,7 @@
 from crackgis.files import StrPath
 from crackgis.store import trend_schema as schema
 from crackgis.store.geopackage import table_names
-from crackgis.store.layer_file import LayerFile, LayerProperty
+from crackgis.store.layer_file import LayerFile
 from crackgis.store.trend_summary import TrendSummary, summarise
 
 
@@ -12,20 +12,10 @@ def is_trend(path: StrPath) -> bool:
 
 
 class Trend(LayerFile):
-    """A trend's GeoPackage. Each layer is read when first used."""
+    """A trend's GeoPackage. Each layer of the schema is an attribute, read when first used."""
 
     KIND, MADE_BY = "trend", "`crackgis trend`"
     LAYERS, CRS_LAYER = {layer.name: layer for layer in schema.LAYERS}, "intervals"
-
-    changes = LayerProperty()
-    tracks = LayerProperty()
-    history = LayerProperty()
-    members = LayerProperty()
-    """The track of each survey's `crack_id`."""
-    intervals = LayerProperty()
-    """The totals between consecutive surveys, with the ground that was compared."""
-    sections = LayerProperty()
-    surveys = LayerProperty()
 
     def summary(self) -> TrendSummary:
         return summarise(self.path)

@@ -69,8 +69,10 @@ HISTORY = Layer(
     styles.table(),
 )
 
+# The track of each survey's `crack_id`.
 MEMBERS = Layer("members", None, {"date": TEXT, "crack_id": INTEGER, "track_id": INTEGER}, styles.table())
 
+# The totals between consecutive surveys, with the ground that was compared.
 INTERVALS = Layer(
     "intervals",
     "MultiPolygon",

@@ -16,7 +16,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from crackgis.errors import CrackgisError
 from crackgis.vectors.folders import data_sets
-from crackgis.vectors.layers import Layer, layers_in
+from crackgis.vectors.layers import SourceLayer, layers_in
 from crackgis.vectors.reprojection import reprojected
 from crackgis.vectors.shapes import Kind, enclosed, of_kind, repaired
 from crackgis.vectors.source import EVERY_LAYER, Source
@@ -56,7 +56,7 @@ def read_features(
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[list[Layer]]:
+def _opened(path: Path) -> Iterator[list[SourceLayer]]:
     if not path.exists():
         raise CrackgisError(f"{path} does not exist. Check the path.")
     try:
@@ -83,7 +83,9 @@ def _opened(path: Path) -> Iterator[list[Layer]]:
         ) from error
 
 
-def _chosen(layers: list[Layer], source: Source, kind: Kind, usual_layer: str) -> list[gpd.GeoDataFrame]:
+def _chosen(
+    layers: list[SourceLayer], source: Source, kind: Kind, usual_layer: str
+) -> list[gpd.GeoDataFrame]:
     names = ", ".join(layer.name for layer in layers)
     asked = _named(layers, source.layer or usual_layer)
     # QGIS shows the whole of a drawing as one layer, called entities.
@@ -102,12 +104,12 @@ def _chosen(layers: list[Layer], source: Source, kind: Kind, usual_layer: str) -
     return list(found.values())
 
 
-def _named(layers: list[Layer], name: str) -> list[Layer]:
+def _named(layers: list[SourceLayer], name: str) -> list[SourceLayer]:
     exact = [layer for layer in layers if layer.name == name]
     return exact or [layer for layer in layers if layer.name.lower() == name.lower()]
 
 
-def _holding(layers: list[Layer], kind: Kind) -> dict[str, gpd.GeoDataFrame]:
+def _holding(layers: list[SourceLayer], kind: Kind) -> dict[str, gpd.GeoDataFrame]:
     """What each layer has of this kind, if anything."""
     read = [(layer, rows) for layer in layers if (rows := layer.read()) is not None]
     found = {layer.name: of_kind(rows, kind) for layer, rows in read}

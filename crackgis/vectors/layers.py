@@ -26,7 +26,7 @@ _OPEN_OPTIONS = {
 }
 
 
-class Layer(NamedTuple):
+class SourceLayer(NamedTuple):
     name: str
     read: Callable[[], gpd.GeoDataFrame | None]
     """Gives None for a table with no shapes."""
@@ -34,19 +34,19 @@ class Layer(NamedTuple):
     """From CAD, where an area is drawn as a closed line."""
 
 
-def layers_in(path: Path, name: object) -> list[Layer]:
+def layers_in(path: Path, name: object) -> list[SourceLayer]:
     """`name` is what the user gave, for messages."""
     suffix = path.suffix.lower()
     if suffix in (".csv", ".tsv", ".psv", ".txt"):
-        return [Layer(path.stem, partial(_csv, path, name))]
+        return [SourceLayer(path.stem, partial(_csv, path, name))]
     if suffix in (".parquet", ".geoparquet"):
-        return [Layer(path.stem, partial(_parquet, path))]
+        return [SourceLayer(path.stem, partial(_parquet, path))]
     if suffix == ".dxf":
         return _drawing_layers(path)
     listed = pyogrio.list_layers(vector_path(path))
     if suffix in (".xlsx", ".ods"):
-        return [Layer(sheet, partial(_sheet, path, sheet, name)) for sheet, _ in listed]
-    return [Layer(layer, partial(_with_gdal, path, layer, name)) for layer, shapes in listed if shapes]
+        return [SourceLayer(sheet, partial(_sheet, path, sheet, name)) for sheet, _ in listed]
+    return [SourceLayer(layer, partial(_with_gdal, path, layer, name)) for layer, shapes in listed if shapes]
 
 
 def _csv(path: Path, name: object) -> gpd.GeoDataFrame:
@@ -71,11 +71,11 @@ def _parquet(path: Path) -> gpd.GeoDataFrame:
     return features if features.geometry.name == "geometry" else features.rename_geometry("geometry")
 
 
-def _drawing_layers(path: Path) -> list[Layer]:
+def _drawing_layers(path: Path) -> list[SourceLayer]:
     """GDAL reads a drawing as one table, in which a field names each entity's CAD layer."""
     entities = pyogrio.read_dataframe(vector_path(path), force_2d=True, on_invalid="fix")
     entities = entities.loc[entities["PaperSpace"].ne(1), ["Layer", "geometry"]]
-    return [Layer(str(name), rows.copy, True) for name, rows in entities.groupby("Layer", dropna=False)]
+    return [SourceLayer(str(name), rows.copy, True) for name, rows in entities.groupby("Layer", dropna=False)]
 
 
 def _with_gdal(path: Path, layer: str, name: object) -> gpd.GeoDataFrame:

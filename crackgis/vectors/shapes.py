@@ -7,8 +7,9 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from crackgis.geometry import Shapes
+
 Kind = Literal["polygon", "line"]
-Shapes = NDArray[np.object_]
 
 _DIMENSIONS = {"line": 1, "polygon": 2}
 

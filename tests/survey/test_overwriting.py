@@ -95,9 +95,14 @@ def test_a_damaged_survey_is_left_for_rescue(made, path):
     assert_spared(made, path, "cannot be checked")
 
 
-@pytest.mark.parametrize("name", ["survey_1.gpkg", "trend_1.gpkg"])
+@pytest.mark.parametrize("name", ["survey_1.gpkg", "survey_1_updated.gpkg", "trend_1.gpkg"])
 def test_a_file_of_the_first_release_cannot_be_told_unedited(made, tmp_path, name):
-    assert_spared(made, Path(shutil.copy(STORED / name, tmp_path)), "may hold someone's edits")
+    """It holds only GDAL's time stamps, which an edit in SQL leaves as they were."""
+    path = Path(shutil.copy(STORED / name, tmp_path))
+    assert_spared(made, path, "may hold someone's edits")
+    if name == "survey_1.gpkg":
+        crackgis.update(path)
+        assert_spared(made, path, "may hold someone's edits")
 
 
 def test_a_file_that_any_program_is_reading_is_not_replaced(made, path, cli):
