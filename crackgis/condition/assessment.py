@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from crackgis.condition.classifying import classified
+from crackgis.condition.classifying import classify
 from crackgis.condition.pci import pci
 from crackgis.condition.quantities import measure_defects, section_quantities
-from crackgis.geometry import AffineApproximation, Lines, LocalProjection, tidied
+from crackgis.geometry import AffineApproximation, Lines, LocalProjection, without_slivers
 from crackgis.standards.catalogue import quantity_fields
 from crackgis.store import SurveyLayers
 from crackgis.store.quantities import AMOUNT_FIELDS
@@ -35,7 +35,7 @@ def assess(layers: SurveyLayers, layout: Layout) -> SurveyLayers:
     footprint = layers["footprint"].geometry.iloc[0]
     lines = Lines.of(layers["branches"].geometry.to_numpy(), approximation)
     branches = layers["branches"].assign(origin=layers["branches"].get("origin", "detected"))
-    found = classified(branches, lines, approximation.project(footprint), layout, approximation)
+    found = classify(branches, lines, approximation.project(footprint), layout, approximation)
     layers = layers.with_frames(**found._asdict())
     if len(layers["defects"]):
         layers = layers.with_frames(defects=measure_defects(layers["defects"], approximation))
@@ -63,7 +63,7 @@ def _with_quantities(
     drawn = np.append(drawn, repaired(layers["defects"].geometry.dropna().to_numpy()))
     beyond = shapely.buffer(approximation.project(drawn[~shapely.covers(footprint, drawn)]), _AROUND_DRAWN_M)
     divided = shapely.union_all(repaired(approximation.project(areas)))
-    parts = tidied(shapely.union_all([approximation.project(footprint), *beyond]) - divided)
+    parts = without_slivers(shapely.union_all([approximation.project(footprint), *beyond]) - divided)
     rest = approximation.unproject(shapely.MultiPolygon(list(parts)))
     table = section_quantities(
         {name: layers[name] for name in AMOUNT_FIELDS}, np.append(areas, rest), approximation

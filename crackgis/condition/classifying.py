@@ -9,7 +9,7 @@ import pandas as pd
 import shapely
 from shapely.ops import substring
 
-from crackgis.condition.direction import directions, runs_of
+from crackgis.condition.direction import chains_of, directions
 from crackgis.condition.patterns.areas import find_patterns
 from crackgis.condition.turns import portions_of
 from crackgis.geometry import AffineApproximation, Lines, Points, contains
@@ -27,7 +27,7 @@ class Classified(NamedTuple):
     patterns: gpd.GeoDataFrame
 
 
-def classified(
+def classify(
     branches: gpd.GeoDataFrame,
     lines: Lines,
     footprint: shapely.Geometry,
@@ -48,8 +48,8 @@ def classified(
     portions = pd.DataFrame(columns=["line", "start_m", "stop_m", "distress"])
     if is_linear.any():
         chords, axis_at = chords.of_lines(is_linear), _axis(footprint, layout, approximation)
-        runs = runs_of(lines, branches[["from_node", "to_node"]].to_numpy(np.intp).ravel(), is_linear)
-        portions = portions_of(lines, runs, directions(chords, axis_at(chords.middle), runs), axis_at)
+        chains = chains_of(lines, branches[["from_node", "to_node"]].to_numpy(np.intp).ravel(), is_linear)
+        portions = portions_of(lines, chains, directions(chords, axis_at(chords.middle), chains), axis_at)
         distress[portions["line"]] = portions["distress"]
         portions = portions[portions["line"].duplicated(keep=False)].sort_values(["line", "start_m"])
         totals = (

@@ -1,4 +1,4 @@
-"""Where a run turns a corner, and carries on across the way that it mostly goes."""
+"""Splitting a chain where it turns a corner, from longitudinal to transverse or back."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
-from crackgis.geometry import Lines, Points, Ragged, as_points, as_xy, runs, unit
+from crackgis.geometry import Lines, Points, Ragged, as_points, as_xy, dot, ranges, unit
 
 _WANDER_M = 0.3
 _SHORTEST_TURN_M = 1.0
@@ -19,19 +19,19 @@ _SLIVER_M = 0.05
 def portions_of(
     lines: Lines, chains: Ragged, distress: NDArray[np.str_], axis_at: Callable[[Points], Points]
 ) -> pd.DataFrame:
-    """The branches of the runs, each in one or more rows: `line`, `start_m`, `stop_m` and `distress`.
+    """The branches of the chains, each in one or more rows: `line`, `start_m`, `stop_m` and `distress`.
 
-    `distress` is each run's own.
+    `distress` is each chain's own.
     """
     line, is_backwards = np.divmod(chains.values, 2)
-    length, run = lines.lengths[line], chains.rows()
-    # All runs are laid end to end, and places are distances along them.
+    length, chain = lines.lengths[line], chains.rows()
+    # All chains are laid end to end, and positions are distances along them.
     bounds = np.append(0, np.cumsum(length))
     can_turn = (distress != "linear") & (chains.reduce(np.add, length) > _SHORTEST_TURN_M)
-    corners, along, of_run = _corners(
-        lines, chains.values[can_turn[run]], bounds[:-1][can_turn[run]], run[can_turn[run]]
+    corners, along, of_chain = _corners(
+        lines, chains.values[can_turn[chain]], bounds[:-1][can_turn[chain]], chain[can_turn[chain]]
     )
-    turns = _turns(corners, along, of_run, np.where(distress == "longitudinal", 1, -1), axis_at)
+    turns = _turns(corners, along, of_chain, np.where(distress == "longitudinal", 1, -1), axis_at)
 
     before = np.searchsorted(bounds, turns).clip(1, len(line)) - 1
     cuts = np.union1d(
@@ -39,7 +39,7 @@ def portions_of(
     )
     middle = (cuts[:-1] + cuts[1:]) / 2
     step = np.searchsorted(bounds, middle) - 1
-    own, is_turned = distress[run[step]], np.searchsorted(turns, middle) % 2 == 1
+    own, is_turned = distress[chain[step]], np.searchsorted(turns, middle) % 2 == 1
     start, stop = cuts[:-1] - bounds[step], cuts[1:] - bounds[step]
     return pd.DataFrame(
         {
@@ -52,16 +52,16 @@ def portions_of(
 
 
 def _corners(
-    lines: Lines, entries: NDArray[np.intp], starts: NDArray[np.float64], run: NDArray[np.intp]
+    lines: Lines, entries: NDArray[np.intp], starts: NDArray[np.float64], chain: NDArray[np.intp]
 ) -> tuple[Points, NDArray[np.float64], NDArray[np.intp]]:
-    """The ends of the straight legs that the runs simplify to, each with its place and its run."""
+    """The vertices of the simplified chains (Douglas-Peucker), each with its position and its chain."""
     line, is_backwards = np.divmod(entries, 2)
     first, sizes = lines.rows.ends[entries], lines.rows.sizes[line]
-    vertex = runs(first, sizes, 1 - 2 * is_backwards)
+    vertex = ranges(first, sizes, 1 - 2 * is_backwards)
     along = np.repeat(starts, sizes) + np.abs(
         lines.chainage[vertex] - np.repeat(lines.chainage[first], sizes)
     )
-    numbers, path = np.unique(run, return_inverse=True)
+    numbers, path = np.unique(chain, return_inverse=True)
     paths = shapely.linestrings(
         np.column_stack([as_xy(lines.vertices[vertex]), along]),
         indices=np.repeat(path, sizes),
@@ -75,20 +75,20 @@ def _corners(
 def _turns(
     corners: Points,
     along: NDArray[np.float64],
-    run: NDArray[np.intp],
+    chain: NDArray[np.intp],
     sign: NDArray[np.intp],
     axis_at: Callable[[Points], Points],
 ) -> NDArray[np.float64]:
-    """The start and stop of each turn, in order. `sign` is 1 for a longitudinal run, and otherwise -1."""
+    """The start and stop of each turn, in order. `sign` is 1 for a longitudinal chain, and otherwise -1."""
 
     def agreement(start: NDArray[np.intp], stop: NDArray[np.intp]) -> NDArray[np.float64]:
         axis = axis_at((corners[start] + corners[stop]) / 2)
-        return sign[run[start]] * (unit(corners[stop] - corners[start]) ** 2 * axis.conj()).real
+        return sign[chain[start]] * dot(unit(corners[stop] - corners[start]) ** 2, axis)
 
-    leg = np.flatnonzero(np.diff(run) == 0)
+    leg = np.flatnonzero(np.diff(chain) == 0)
     is_contrary = np.zeros(len(corners), int)
     is_contrary[leg] = agreement(leg, leg + 1) < 0
-    # Contrary legs in a row are judged together, as those of a zigzag get nowhere across the run.
+    # Contrary legs in a row are judged together, as those of a zigzag get nowhere across the chain.
     start, stop = np.flatnonzero(np.diff(is_contrary, prepend=0)).reshape(-1, 2).T
     is_turn = np.abs(corners[stop] - corners[start]) >= _SHORTEST_TURN_M
     is_turn &= agreement(start, stop) <= _CLEAR_TURN

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from crackgis.extract.columns import Columns
 from crackgis.extract.widths import measure_profiles
-from crackgis.graph.cleaning import might_stay
+from crackgis.graph.cleaning import may_survive_cleaning
 from crackgis.graph.thinning import thin
 from crackgis.raster import Tile, TileImage
 
@@ -67,7 +67,7 @@ def skeleton_centreline(
         thinned &= cv2.morphologyEx(image.valid.view(np.uint8), cv2.MORPH_OPEN, _SLIVER).view(bool)
     rows, columns, halo = core_pixels(thinned, image, tile)
     is_strong = skeleton[rows, columns] >= high
-    wanted = might_stay(rows - halo, columns - halo, is_strong, tile.box.shape, gsd_mm)
+    wanted = may_survive_cleaning(rows - halo, columns - halo, is_strong, tile.box.shape, gsd_mm)
     rows, columns = rows[wanted], columns[wanted]
     found = Centreline.unmeasured(rows + tile.row - halo, columns + tile.col - halo, skeleton[rows, columns])
 

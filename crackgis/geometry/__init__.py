@@ -3,10 +3,17 @@
 from crackgis.geometry.affine import AffineApproximation, transformed
 from crackgis.geometry.lines import Chords, Lines
 from crackgis.geometry.means import weighted_means
-from crackgis.geometry.overlays import Shapes, containing_polygon, polygons_of, shares_within, tidied, without
+from crackgis.geometry.overlays import (
+    Shapes,
+    containing_polygon,
+    polygons_of,
+    shares_within,
+    subtract,
+    without_slivers,
+)
 from crackgis.geometry.points import Points, as_points, as_xy, contains, cross, dot, unit
 from crackgis.geometry.projection import LocalProjection
-from crackgis.geometry.ragged import Ragged, runs
+from crackgis.geometry.ragged import Ragged, ranges
 
 __all__ = [
     "AffineApproximation",
@@ -23,11 +30,11 @@ __all__ = [
     "cross",
     "dot",
     "polygons_of",
-    "runs",
+    "ranges",
     "shares_within",
-    "tidied",
+    "subtract",
     "transformed",
     "unit",
     "weighted_means",
-    "without",
+    "without_slivers",
 ]

@@ -12,7 +12,7 @@ from crackgis.geometry.projection import LocalProjection
 
 
 class AffineApproximation:
-    """The affine map that agrees with the ground at a survey's middle. Points are x + y * 1j, in metres.
+    """The affine map into metres that agrees with a local projection at its centre.
 
     It is good for shapes and shares, and is far quicker than the projection, which gives every measure.
     """

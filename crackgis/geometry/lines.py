@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 from crackgis.geometry.affine import AffineApproximation
 from crackgis.geometry.overlays import Shapes
 from crackgis.geometry.points import Points, as_points
-from crackgis.geometry.ragged import Ragged, runs
+from crackgis.geometry.ragged import Ragged, ranges
 
 
 class Chords(NamedTuple):
+    """Straight steps along lines."""
+
     middle: Points
     vector: Points
     line: NDArray[np.intp]
@@ -51,7 +53,7 @@ class Lines:
     @property
     def ends(self) -> Points:
         """End 2b is the start of line b, and end 2b + 1 its finish."""
-        return self.vertices[np.column_stack([self.rows.first, self.rows.last]).ravel()]
+        return self.vertices[self.rows.ends]
 
     def at(self, line: NDArray[np.intp], distance: NDArray[np.float64]) -> Points:
         if not len(line):
@@ -63,7 +65,7 @@ class Lines:
         lengths = self.lengths
         steps = (lengths / spacing).astype(np.intp) + 1
         line = np.repeat(np.arange(len(self)), steps + 1)
-        number = runs(np.zeros_like(steps), steps + 1, np.ones_like(steps))
+        number = ranges(np.zeros_like(steps), steps + 1)
         return self.at(line, number * (lengths / steps)[line]), line
 
     def chords(self, longest: float) -> Chords:

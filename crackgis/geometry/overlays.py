@@ -19,13 +19,13 @@ def polygons_of(shapes: Any) -> Shapes:
     return parts[shapely.area(parts) > 0]
 
 
-def tidied(shapes: Any) -> Shapes:
+def without_slivers(shapes: Any) -> Shapes:
     """The polygons of an overlay in metres, without the slivers and spikes that a projection would tangle."""
     parts = polygons_of(shapely.set_precision(shapely.set_precision(polygons_of(shapes), _FINEST_M), 0))
     return parts[shapely.area(parts) > _THINNEST_M * shapely.length(parts)]
 
 
-def without(shapes: Shapes, polygons: Shapes, *, earlier_only: bool = False) -> Shapes:
+def subtract(shapes: Shapes, polygons: Shapes, *, earlier_only: bool = False) -> Shapes:
     """Each shape, less the polygons that it meets, or only those with a lower index than its own."""
     shapes = shapes.copy()
     shape, polygon = shapely.STRtree(polygons).query(shapes)

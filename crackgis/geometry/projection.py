@@ -12,7 +12,7 @@ from crackgis.errors import CrackgisError
 
 
 class LocalProjection:
-    """A flat frame in ground metres around `centre`, with y along the CRS's own grid north there.
+    """A local projection in ground metres around `centre`, with y along the CRS's own grid north there.
 
     It is a transverse Mercator projection through the centre, so its scale is true to 8 parts in a million
     at 25 km. A site grid has no ellipsoid, and its own units are taken as true.
@@ -23,7 +23,7 @@ class LocalProjection:
         self.centre = (float(centre[0]), float(centre[1]))
         flat = self.crs.to_2d()
         self._unit = flat.axis_info[0].unit_conversion_factor if flat.axis_info else 1.0
-        self._turn = np.eye(2)
+        self._rotation = np.eye(2)
         self._to_angles = None
         if flat.geodetic_crs is None or flat.ellipsoid is None:
             return
@@ -36,14 +36,14 @@ class LocalProjection:
                 f"({centre[0]:.10g}, {centre[1]:.10g}) is not on the Earth in {self.crs.name}; "
                 "give the right coordinate system with --crs"
             )
-        self._to_plane = pyproj.Transformer.from_pipeline(
+        self._to_mercator = pyproj.Transformer.from_pipeline(
             f"+proj=tmerc +lat_0={latitude:.12f} +lon_0={longitude:.12f} "
             f"+a={flat.ellipsoid.semi_major_metre} +b={flat.ellipsoid.semi_minor_metre}"
         )
         step = (1e-6 if flat.is_geographic else 10.0) / self._unit
         behind, ahead = self.to_metres(np.add(self.centre, [(0, -step), (0, step)]))
         east, north = (ahead - behind) / math.dist(ahead, behind)
-        self._turn = np.array([[north, east], [-east, north]])
+        self._rotation = np.array([[north, east], [-east, north]])
 
     def __reduce__(self) -> tuple[type[Self], tuple[pyproj.CRS, tuple[float, float]]]:
         return type(self), (self.crs, self.centre)
@@ -62,14 +62,14 @@ class LocalProjection:
         if self._to_angles is None:
             return (points - self.centre) * self._unit
         angles = _transformed(self._to_angles, points) * self._degrees
-        return _transformed(self._to_plane, angles) @ self._turn
+        return _transformed(self._to_mercator, angles) @ self._rotation
 
     def from_metres(self, xy: ArrayLike) -> np.ndarray:
         """N x 2 metres from the centre as CRS coordinates."""
         points = np.asarray(xy, dtype=float).reshape(-1, 2)
         if self._to_angles is None:
             return points / self._unit + self.centre
-        angles = _transformed(self._to_plane, points @ self._turn.T, "INVERSE") / self._degrees
+        angles = _transformed(self._to_mercator, points @ self._rotation.T, "INVERSE") / self._degrees
         return _transformed(self._to_angles, angles, "INVERSE")
 
     def project(self, geometries: Any) -> Any:

@@ -63,9 +63,11 @@ class Ragged:
         return self.of_sizes(self.values[np.repeat(wanted, self.sizes)], self.sizes[wanted])
 
 
-def runs(starts: NDArray[np.intp], sizes: NDArray[np.intp], steps: NDArray[np.intp]) -> NDArray[np.intp]:
-    """The concatenation of `start, start + step, ...`, each run as long as its size."""
-    starts, sizes, steps = starts[sizes > 0], sizes[sizes > 0], steps[sizes > 0]
+def ranges(
+    starts: NDArray[np.intp], sizes: NDArray[np.intp], steps: NDArray[np.intp] | int = 1
+) -> NDArray[np.intp]:
+    """The concatenation of `start, start + step, ...`, each range as long as its size."""
+    starts, sizes, steps = starts[sizes > 0], sizes[sizes > 0], np.broadcast_to(steps, len(sizes))[sizes > 0]
     differences = np.repeat(steps, sizes)
     differences[np.cumsum(sizes) - sizes] = starts - np.append(0, starts + (sizes - 1) * steps)[:-1]
     return np.cumsum(differences, out=differences)

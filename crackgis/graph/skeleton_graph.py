@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from crackgis.geometry import Ragged, runs
+from crackgis.geometry import Points, Ragged, ranges
 from crackgis.graph.tracing import join_paths
 
 _FOLLOWED_POINTS = 40
@@ -20,7 +20,7 @@ _JUNCTION_STROKES = 4
 class SkeletonGraph:
     """A node is a point at which a path ends. End 2b is the start of branch b, and end 2b + 1 its finish."""
 
-    points: NDArray[np.complex128]
+    points: Points
     """Column + row * 1j, with pixel centres at whole numbers. Too large to copy: nodes move in place."""
     strength: NDArray[np.uint8]
     """Each point's probability, out of 255."""
@@ -45,7 +45,7 @@ class SkeletonGraph:
 
     @cached_property
     def lengths(self) -> NDArray[np.float64]:
-        """Rough lengths in pixels, for telling short branches from long ones. They are no measure."""
+        """Rough lengths in pixels, for telling short branches from long ones. They are never reported."""
         lengths = self.paths.sizes.astype(float) - 1
         is_short = lengths <= _FOLLOWED_POINTS
         lengths[is_short] = self.paths.select(is_short).lengths(self.points)
@@ -66,8 +66,8 @@ class SkeletonGraph:
         """The connected crack that each branch belongs to."""
         return components(self.end_nodes.reshape(-1, 2))[self.end_nodes[::2]]
 
-    def inwards(self, ends: NDArray[np.intp], steps: NDArray[np.floating] | int) -> NDArray[np.complex128]:
-        """The places some points along their branches from these ends, stopping at the far end."""
+    def inwards(self, ends: NDArray[np.intp], steps: NDArray[np.floating] | int) -> Points:
+        """The point so many steps along its branch from each end, stopping at the far end."""
         branch, is_finish = np.divmod(ends, 2)
         span = self.paths.sizes[branch] - 1
         along = np.minimum(steps, span).astype(np.intp)
@@ -81,7 +81,7 @@ class SkeletonGraph:
         """Run straight from the node at each of these ends, past so many of its branch's points."""
         paths, (branch, is_finish) = self.paths, np.divmod(ends, 2)
         beside_node = np.where(is_finish, paths.offsets[branch + 1] - 2, paths.offsets[branch] + 1)
-        passed = np.unique(runs(beside_node, counts, 1 - 2 * is_finish))
+        passed = np.unique(ranges(beside_node, counts, 1 - 2 * is_finish))
         offsets = paths.offsets - np.searchsorted(passed, paths.offsets)
         return replace(self, paths=Ragged(np.delete(paths.values, passed), offsets)) if len(passed) else self
 
@@ -93,8 +93,8 @@ class SkeletonGraph:
         is_linked[self.ends] = False
         cuts = np.flatnonzero(is_linked[paths.values])
         # A cut point is doubled, to end one path and start the next. The links follow all the paths.
-        places = np.append(cuts, np.full(pairs.size, len(paths.values)))
-        values = np.insert(paths.values, places, np.append(paths.values[cuts], pairs))
+        positions = np.append(cuts, np.full(pairs.size, len(paths.values)))
+        values = np.insert(paths.values, positions, np.append(paths.values[cuts], pairs))
         offsets = [
             paths.offsets + np.searchsorted(cuts, paths.offsets),
             cuts + np.arange(len(cuts)) + 1,
@@ -103,9 +103,9 @@ class SkeletonGraph:
         return replace(self, paths=join_paths(Ragged(values, np.sort(np.concatenate(offsets)))))
 
     def contracted(self, branches: NDArray[np.bool_]) -> Self:
-        """Shrink these branches to nothing. The nodes that they joined become one, at their middle.
+        """Contract these branches. The nodes that they joined become one, at their middle.
 
-        Where so many join up that they reach further than any junction, they are a fine net, and stay.
+        Where so many join up that they reach further than any junction, they are fine cracking, and stay.
         """
         if not branches.any():
             return self

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from crackgis.geometry import LocalProjection, Ragged, as_points, weighted_means
+from crackgis.geometry import LocalProjection, Ragged, as_points, as_xy, weighted_means
 from crackgis.graph.skeleton_graph import components
 
 _BOUNDARY_PX = 4
-# A network sees the fringe of a hole painted over, and loses a crack a little before that.
+# The model sees filled-in pixels beyond the edge of the imagery, and loses a crack a little before it.
 _FADING_PX = 8
 
 
@@ -35,9 +35,9 @@ def graph_tables(
     metres = as_points(projection.to_metres(vertices))
     ends = paths.ends
 
-    end_nodes, node_places = pd.factorize(as_points(vertices[ends]))
+    end_nodes, node_points = pd.factorize(as_points(vertices[ends]))
     pairs = end_nodes.reshape(-1, 2)
-    node_vertex = np.empty(len(node_places), np.intp)
+    node_vertex = np.empty(len(node_points), np.intp)
     node_vertex[end_nodes] = ends
     lengths = paths.lengths(metres)
     component = components(pairs)
@@ -58,11 +58,10 @@ def graph_tables(
     tips = np.flatnonzero(degree == 1)
     edge = shapely.boundary(projection.project(footprint))
     shapely.prepare(edge)
-    tip_places = metres[node_vertex[tips]]
     # Thinning stops half a width short of the edge that cuts a wide crack.
     tip_widths = np.bincount(end_nodes, np.repeat(branches["width_mean_mm"].fillna(0), 2))[tips]
     reach_m = np.maximum(_BOUNDARY_PX * gsd_mm + tip_widths / 2, _FADING_PX * gsd_mm) / 1000
-    kind[tips[shapely.dwithin(edge, shapely.points(tip_places.real, tip_places.imag), reach_m)]] = "boundary"
+    kind[tips[shapely.dwithin(edge, shapely.points(as_xy(metres[node_vertex[tips]])), reach_m)]] = "boundary"
     nodes = gpd.GeoDataFrame(
         {"node_id": np.arange(len(degree)) + 1, "crack_id": crack_of_node, "degree": degree, "kind": kind},
         geometry=shapely.points(vertices[node_vertex]),

@@ -1,4 +1,4 @@
-"""Guo-Hall thinning that visits crack pixels only, so that clean pavement costs nothing."""
+"""Guo-Hall thinning, as `skimage.morphology.thin` does it, but visiting crack pixels only."""
 
 import itertools
 
@@ -12,13 +12,13 @@ _NEIGHBOURS = ((0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1), (1, 0), (1,
 def _removable(second_pass: bool) -> NDArray[np.bool_]:
     """Guo and Hall's (1989) conditions, for each of the 256 neighbourhoods."""
     x = (np.arange(256) >> (np.arange(9) % 8)[:, None]) & 1
-    pieces = sum((1 - x[k]) & (x[k + 1] | x[k + 2]) for k in (0, 2, 4, 6))
+    regions = sum((1 - x[k]) & (x[k + 1] | x[k + 2]) for k in (0, 2, 4, 6))
     sides = np.minimum(
         sum(x[k] | x[k + 1] for k in (0, 2, 4, 6)), sum(x[k + 1] | x[k + 2] for k in (0, 2, 4, 6))
     )
     k = 4 if second_pass else 0
     shielded = (x[k + 1] | x[k + 2] | (1 - x[(k + 7) % 8])) & x[k]
-    return (pieces == 1) & (sides >= 2) & (sides <= 3) & (shielded == 0)
+    return (regions == 1) & (sides >= 2) & (sides <= 3) & (shielded == 0)
 
 
 _PASSES = (_removable(False), _removable(True))

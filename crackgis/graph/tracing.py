@@ -1,6 +1,6 @@
 """From centreline pixels to paths between nodes.
 
-Pixels are joined on their global indices, after every block is in, so there are no seams to mend.
+Pixels are joined on their global indices, after every tile is in, so there are no seams to mend.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import depth_first_order
 
-from crackgis.geometry import Ragged, runs
+from crackgis.geometry import Ragged, ranges
 
 _BAND_PIXELS = 50_000
 
@@ -30,7 +30,7 @@ def trace(rows: NDArray[np.integer], columns: NDArray[np.integer]) -> Ragged:
         pixels = np.insert(ends[chains.values], chains.offsets[1:], ends[chains.last ^ 1])
         return Ragged.of_sizes(np.add(pixels, start, dtype=np.int32), chains.sizes + 1)
 
-    # Bands of rows fit the processor's cache. They are cut by the pixels alone, whatever the blocks were.
+    # Bands of rows fit the processor's cache. They are cut by the pixels alone, whatever the tiles were.
     cuts = np.append(np.unique(rows[::_BAND_PIXELS]), rows[-1] + 1)
     with ThreadPoolExecutor(2) as pool:
         return join_paths(Ragged.stacked(list(pool.map(trace_band, cuts[:-1], cuts[1:]))))
@@ -46,7 +46,7 @@ def join_paths(paths: Ragged, wanted: NDArray[np.bool_] | None = None) -> Ragged
     repeats_node = np.ones(len(path), np.intp)
     repeats_node[chains.offsets[:-1]] = 0
     sizes = paths.sizes[path] - repeats_node
-    values = paths.values.take(runs(start + step * repeats_node, sizes, step))
+    values = paths.values.take(ranges(start + step * repeats_node, sizes, step))
     return Ragged.of_sizes(values, chains.reduce(np.add, sizes))
 
 
@@ -78,20 +78,20 @@ def chain_edges(ends: NDArray[np.intp], stops_at: NDArray[np.bool_] | bool = Fal
 def _follow(following: NDArray[np.intp], starts: NDArray[np.intp]) -> Ragged:
     """Follow successors from each start that has not been reached yet.
 
-    The starts hang from the teeth of a comb, so one depth-first search in C lists each chain in turn.
+    An extra vertex leads to each start and on to the next, so one depth-first search lists every chain.
     """
     count = len(following)
     if not len(starts):
         return Ragged.of_sizes(starts, starts)
-    teeth = count + np.arange(len(starts))
+    extra = count + np.arange(len(starts))
     targets = np.concatenate(
-        [np.where(following < 0, count, following), np.column_stack([starts, teeth + 1]).ravel()],
+        [np.where(following < 0, count, following), np.column_stack([starts, extra + 1]).ravel()],
         dtype=np.int32,
     )
     bounds = np.concatenate([np.arange(count), count + 2 * np.arange(len(starts) + 1), [len(targets)]])
     size = len(bounds) - 1
-    comb = csr_array((np.ones(len(targets)), targets, bounds.astype(np.int32)), shape=(size, size))
-    order = depth_first_order(comb, count, return_predecessors=False)
+    links = csr_array((np.ones(len(targets)), targets, bounds.astype(np.int32)), shape=(size, size))
+    order = depth_first_order(links, count, return_predecessors=False)
     sizes = np.diff(np.flatnonzero(order >= count)) - 1
     return Ragged.of_sizes(order[order < count].astype(np.intp), sizes[sizes > 0])
 

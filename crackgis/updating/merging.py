@@ -5,7 +5,7 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
-from crackgis.geometry import Lines, Points, as_xy, runs, weighted_means
+from crackgis.geometry import Lines, Points, as_xy, ranges, weighted_means
 from crackgis.graph.tracing import chain_edges
 from crackgis.store.survey_schema import MEASURES
 from crackgis.updating.segments import own_columns, shapes_of
@@ -66,7 +66,7 @@ def _path(lines: Lines, segment: NDArray[np.intp], backwards: NDArray[np.intp]) 
     rows, step = lines.rows, 1 - 2 * backwards
     sizes = rows.sizes[segment] - 1
     starts = np.where(backwards, rows.last[segment], rows.first[segment])
-    path = lines.vertices[np.append(starts[0], runs(starts + step, sizes, step))]
+    path = lines.vertices[np.append(starts[0], ranges(starts + step, sizes, step))]
     # Drop the vertex of an earlier cut, so that undoing a rejection gives back the same line.
     joints = np.cumsum(sizes)[:-1]
     before, after = path[joints] - path[joints - 1], path[joints + 1] - path[joints]

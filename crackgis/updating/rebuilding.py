@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from crackgis.geometry import AffineApproximation, Shapes, as_points, without
+from crackgis.geometry import AffineApproximation, Shapes, as_points, subtract
 from crackgis.store.evidence import read_evidence
 from crackgis.store.survey_schema import REVIEW
 from crackgis.store.transaction import Transaction
@@ -32,7 +32,7 @@ def rebuild(
 
     # A line that was reshaped or drawn again does not count as deleted.
     redrawn = shapely.buffer(shapes_of(table[table["is_new"]]), snap_m)
-    deleted = exploded(deleted, without(shapes_of(deleted), redrawn))
+    deleted = exploded(deleted, subtract(shapes_of(deleted), redrawn))
 
     def trace(place: shapely.Geometry, known: Shapes) -> Shapes:
         place = approximation.unproject(place)

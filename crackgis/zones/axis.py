@@ -1,4 +1,4 @@
-"""Which way the road runs, where anything says so."""
+"""The road's direction, from its centrelines or from the sides of a long, narrow area."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,9 +19,9 @@ _NARROWEST_M = 1.0
 
 @dataclass(frozen=True)
 class Axis:
-    """Samples of a direction. A heading is a unit vector with its angle doubled, so opposites are equal."""
+    """A heading is a unit vector with its angle doubled, so opposites are equal."""
 
-    places: Points
+    samples: Points
     headings: Points
     reach_m: NDArray[np.float64]
 
@@ -39,11 +39,11 @@ class Axis:
 
     @cached_property
     def _tree(self) -> KDTree:
-        return KDTree(as_xy(self.places))
+        return KDTree(as_xy(self.samples))
 
     def at(self, points: Points) -> Points:
         """The heading at each point, or 0 where there is none."""
-        if not len(self.places) or not len(points):
+        if not len(self.samples) or not len(points):
             return np.zeros_like(points)
         distance, nearest = self._tree.query(as_xy(points))
         return self.headings[nearest] * (distance <= self.reach_m[nearest])

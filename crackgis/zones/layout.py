@@ -13,7 +13,7 @@ import shapely
 
 from crackgis.errors import CrackgisError
 from crackgis.files import StrPath
-from crackgis.geometry import LocalProjection, polygons_of, tidied
+from crackgis.geometry import LocalProjection, polygons_of, without_slivers
 from crackgis.standards.thresholds import D6433, Standard, load_standard
 from crackgis.vectors.features import read_features
 from crackgis.vectors.layers import ROW_KEYS
@@ -23,7 +23,7 @@ from crackgis.zones.roads import SAMPLE_UNIT_M2, around, check_width, read_roads
 
 _ID_FIELDS = ("section_id", "section", "asset_id", "id", "name")
 _GRID_M = math.sqrt(SAMPLE_UNIT_M2)
-_FARTHEST_M = 500_000.0  # beyond this, the survey's flat frame no longer measures a section truly
+_FARTHEST_M = 500_000.0  # beyond this, the survey's local projection no longer measures a section truly
 
 
 class LayoutOptions(TypedDict, total=False):
@@ -86,7 +86,9 @@ class Layout:
             units["geometry"] = shapely.intersection(units["geometry"].to_numpy(object), observed)
         else:
             units = _grid(observed).assign(is_pavement=is_pavement)
-        areas = np.array([shapely.MultiPolygon(list(tidied(area))) for area in units.pop("geometry")], object)
+        areas = np.array(
+            [shapely.MultiPolygon(list(without_slivers(area))) for area in units.pop("geometry")], object
+        )
         areas = repaired(projection.unproject(areas))
         return gpd.GeoDataFrame(units, geometry=areas, crs=projection.crs)[
             ~shapely.is_empty(areas)
@@ -118,7 +120,7 @@ def _grid(observed: shapely.Geometry) -> pd.DataFrame:
     left, bottom, right, top = observed.bounds
 
     def squares(area: shapely.Geometry, row: int, column: int, count: int) -> Iterator[tuple]:
-        """Quartering visits only the ground that a thin, slanting road covers."""
+        """A quadtree visits only the squares that a thin, slanting road covers."""
         x, y = left + column * _GRID_M, top - row * _GRID_M
         area = area & shapely.box(x, y - count * _GRID_M, x + count * _GRID_M, y)
         if area.area and count == 1:

@@ -12,7 +12,7 @@ from shapely.ops import substring
 
 from crackgis.errors import CrackgisError
 from crackgis.files import StrPath
-from crackgis.geometry import LocalProjection, without
+from crackgis.geometry import LocalProjection, subtract
 from crackgis.vectors.features import read_features
 from crackgis.zones.names import as_text, names_of
 
@@ -60,7 +60,7 @@ def read_roads(
 
 
 def around(extent: shapely.Geometry, projection: LocalProjection, distance_m: float) -> shapely.Geometry:
-    """The ground within a distance of the extent's convex hull, in the CRS."""
+    """The area within a distance of the extent's convex hull, in the CRS."""
     return projection.unproject(projection.project(extent).convex_hull.buffer(distance_m))
 
 
@@ -112,7 +112,7 @@ def reach_m(widths: pd.Series) -> NDArray[np.float64]:
 def sample_units(
     roads: gpd.GeoDataFrame, footprint: shapely.Geometry, projection: LocalProjection
 ) -> pd.DataFrame:
-    """Units of about 225 m², with `geometry` in metres. Where roads cross, the ground goes to the first."""
+    """Units of about 225 m², with `geometry` in metres. Where roads cross, the first takes the overlap."""
     shapely.prepare(footprint)
     rows = []
     # Buffering takes time in the square of the vertices that lie within a road's width of each other.
@@ -123,19 +123,19 @@ def sample_units(
         unit_m = max(round(SAMPLE_UNIT_M2 / road.width_m), 1) if has_width else _UNIT_WITHOUT_WIDTH_M
         # A short remainder joins the last unit.
         cuts = np.append(np.arange(0, max(line.length - 0.4 * unit_m, 1e-9), unit_m), line.length)
-        for start, stop, stretch in _stretches(line, cuts, footprint, half_width):
-            area = stretch.buffer(half_width, cap_style="flat")
+        for start, stop, unit_line in _unit_lines(line, cuts, footprint, half_width):
+            area = unit_line.buffer(half_width, cap_style="flat")
             rows.append((road.route, road.from_m + start, road.from_m + stop, has_width, area))
     units = pd.DataFrame(rows, columns=["route", "from_m", "to_m", "is_pavement", "geometry"])
     areas = units["geometry"].to_numpy(object)
     ids = [f"{unit.route} {unit.from_m:.0f}-{unit.to_m:.0f}" for unit in units.itertuples()]
-    return units.assign(section_id=ids, geometry=without(areas, areas, earlier_only=True))
+    return units.assign(section_id=ids, geometry=subtract(areas, areas, earlier_only=True))
 
 
-def _stretches(
+def _unit_lines(
     line: shapely.LineString, cuts: NDArray[np.float64], footprint: shapely.Geometry, half_width: float
 ) -> Iterator[tuple[float, float, shapely.LineString]]:
-    """The stretches between cuts that come near the footprint. Halving keeps a long route cheap."""
+    """The parts between cuts that come near the footprint. Halving keeps a long route cheap."""
     lead = _OVERLAP_M if cuts[0] else 0  # so that a cut at a bend leaves no wedge between two units
     if not shapely.dwithin(footprint, line, half_width):
         return
@@ -144,5 +144,7 @@ def _stretches(
         return
     middle = len(cuts) // 2
     at = cuts[middle] - cuts[0] + lead
-    yield from _stretches(substring(line, 0, at), cuts[: middle + 1], footprint, half_width)
-    yield from _stretches(substring(line, at - _OVERLAP_M, line.length), cuts[middle:], footprint, half_width)
+    yield from _unit_lines(substring(line, 0, at), cuts[: middle + 1], footprint, half_width)
+    yield from _unit_lines(
+        substring(line, at - _OVERLAP_M, line.length), cuts[middle:], footprint, half_width
+    )

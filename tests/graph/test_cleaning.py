@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from crackgis.extract.branches import centreline_pixels
-from crackgis.graph.cleaning import might_stay
+from crackgis.graph.cleaning import may_survive_cleaning
 
 
 @pytest.mark.parametrize("gap", range(2, 12))
@@ -26,7 +26,7 @@ def test_dropping_hopeless_specks_early_changes_no_crack(seed, gsd_mm):
     for start in rng.integers(0, 600, (150, 2)):
         cv2.line(skeleton, start, start + rng.integers(-20, 21, 2), int(rng.choice([128, 255], p=[0.9, 0.1])))
     rows, columns = np.nonzero(skeleton)
-    hopeless = ~might_stay(rows, columns, skeleton[rows, columns] == 255, skeleton.shape, gsd_mm)
+    hopeless = ~may_survive_cleaning(rows, columns, skeleton[rows, columns] == 255, skeleton.shape, gsd_mm)
     fewer = skeleton.copy()
     fewer[rows[hopeless], columns[hopeless]] = 0
     assert hopeless.any()
@@ -35,4 +35,9 @@ def test_dropping_hopeless_specks_early_changes_no_crack(seed, gsd_mm):
 
 def test_a_faint_speck_by_a_blocks_edge_stays_for_its_neighbour():
     rows, columns = np.array([5, 100, 100, 190]), np.array([100, 100, 290, 100])
-    assert might_stay(rows, columns, np.zeros(4, bool), (200, 300), 3.0).tolist() == [True, False, True, True]
+    assert may_survive_cleaning(rows, columns, np.zeros(4, bool), (200, 300), 3.0).tolist() == [
+        True,
+        False,
+        True,
+        True,
+    ]

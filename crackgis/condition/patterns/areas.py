@@ -17,9 +17,9 @@ from crackgis.geometry import (
     as_xy,
     containing_polygon,
     polygons_of,
-    tidied,
+    subtract,
     weighted_means,
-    without,
+    without_slivers,
 )
 from crackgis.standards.thresholds import HIGH, LOW, MEDIUM, UNKNOWN, Standard
 
@@ -50,7 +50,7 @@ def find_patterns(
     # Most block candidates are lone fragments, which need not go through the overlays.
     counts = np.bincount(containing_polygon(block, blocks["middle"]) + 1, minlength=len(block) + 1)[1:]
     table = _confirmed("block", block[counts >= _FEWEST_FRAGMENTS], footprint, blocks)
-    alligator = without(alligator, table["geometry"].to_numpy(object))
+    alligator = subtract(alligator, table["geometry"].to_numpy(object))
     table = pd.concat(
         [_confirmed("alligator", alligator, footprint, *small_fragments), table], ignore_index=True
     )
@@ -77,7 +77,9 @@ def _confirmed(
     """The candidates that hold enough fragments, by whichever of the `sets` finds the most."""
     shapely.prepare(footprint)
     overhangs = ~shapely.covers(footprint, candidates)
-    wholes = tidied(np.append(candidates[~overhangs], shapely.intersection(candidates[overhangs], footprint)))
+    wholes = without_slivers(
+        np.append(candidates[~overhangs], shapely.intersection(candidates[overhangs], footprint))
+    )
     parts = [_halved(polygon) for polygon in wholes]
     whole = np.repeat(np.arange(len(wholes)), [len(each) for each in parts])
     polygons = np.array([part for each in parts for part in each], object)
