@@ -54,6 +54,7 @@ def main():
     desk = Desk("benchmark")
     canvas, path = desk.canvas, desk.copy("large.gpkg")
     opening = longest_freeze(lambda: until_drawn(canvas, lambda: desk.panel.workspace.open(path)))
+    desk.hear_from_engine()
     redraws = [until_drawn(canvas, canvas.redrawAllLayers) for _ in range(REDRAWS)]
 
     page = desk.panel.review

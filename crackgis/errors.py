@@ -1,5 +1,7 @@
 """The one exception that callers need to catch, and the messages that errors, warnings and notes share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 
@@ -34,3 +36,13 @@ class CrackgisError(Exception):
         self.message = Message(cause, fix, code=code, option=option)
         self.code, self.option = code, option
         super().__init__(str(self.message))
+
+
+@contextmanager
+def at_fault(option: str) -> Iterator[None]:
+    """Blame this option for any error inside that does not name one itself."""
+    try:
+        yield
+    except CrackgisError as error:
+        error.option = error.message.option = error.option or option
+        raise

@@ -6,7 +6,8 @@ import click
 
 import crackgis
 from crackgis.cli import options
-from crackgis.cli.console import Result, reporting
+from crackgis.cli.console import reporting
+from crackgis.summaries import Result
 
 # Plain text, because a path would fold the slashes of an address given here by mistake.
 _source = click.argument("source", metavar="FILE")

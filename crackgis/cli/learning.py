@@ -7,7 +7,8 @@ import click
 
 import crackgis
 from crackgis.cli import options
-from crackgis.cli.console import Result, reporting
+from crackgis.cli.console import reporting
+from crackgis.summaries import Result
 from crackgis.training.settings import ADAPTATION, TrainingSettings
 
 _GEOFM_PARTS = ("cfam", "fcem", "skeleton", "uncertainty", "consistency", "detail")

@@ -6,7 +6,8 @@ import click
 
 import crackgis
 from crackgis.cli import options
-from crackgis.cli.console import Result, reporting
+from crackgis.cli.console import reporting
+from crackgis.summaries import Result
 
 _bidx = click.option(
     "--bidx",

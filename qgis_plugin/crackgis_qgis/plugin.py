@@ -28,11 +28,16 @@ class Plugin:
     def initGui(self) -> None:
         self.initProcessing()
         self.panel = Panel(self.iface)
+        self.panel.workspace.engine_found.connect(self._refresh_toolbox)
         self.iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.panel)
         toggle = self.panel.toggleViewAction()
         toggle.setIcon(QIcon(ICON))
         self.iface.addToolBarIcon(toggle)
         self.iface.addPluginToRasterMenu("crackgis", toggle)
+
+    def _refresh_toolbox(self) -> None:
+        if self.provider is not None:
+            self.provider.follow_engine()
 
     def unload(self) -> None:
         if self.panel is not None:

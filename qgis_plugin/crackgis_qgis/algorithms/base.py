@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
@@ -18,22 +17,25 @@ from qgis.core import (
     QgsProcessingParameterFileDestination,
 )
 
+from ..core import choices
 from ..core.child import Watcher
-from ..core.engine import Engine, find_engine
-from ..core.errors import Cancelled, PluginError
+from ..core.engine import Engine, Json, find_engine
+from ..core.errors import Cancelled, Message, PluginError
 
 Parameters = dict[str, Any]
-Call = Callable[[Engine, Watcher], str]
+Call = Callable[[Engine, Watcher], Json]
 
 
 class EngineAlgorithm(QgsProcessingAlgorithm):
     command: ClassVar[str]
     title: ClassVar[str]
-    output_filter: ClassVar[str] = "GeoPackage (*.gpkg)"
     main_table: ClassVar[str | None] = None
     """The layer of the output that a model can pass on to other algorithms."""
     figures: ClassVar[Mapping[str, str]] = {}
     """The keys of the command's JSON that become outputs, with their labels."""
+
+    def output_filter(self) -> str:
+        return "GeoPackage (*.gpkg)"
 
     def add_inputs(self) -> None:
         raise NotImplementedError
@@ -56,17 +58,20 @@ class EngineAlgorithm(QgsProcessingAlgorithm):
 
     def initAlgorithm(self, configuration: Parameters | None = None) -> None:
         self.add_inputs()
-        self.addParameter(QgsProcessingParameterFileDestination("OUTPUT", "Save as", self.output_filter))
+        self.addParameter(QgsProcessingParameterFileDestination("OUTPUT", "Save as", self.output_filter()))
         if self.main_table:
             self.addOutput(QgsProcessingOutputVectorLayer(self.main_table.upper(), self.main_table))
         for key, label in self.figures.items():
             self.addOutput(QgsProcessingOutputNumber(key.upper(), label))
 
-    def add_choice(self, name: str, label: str, choices: Mapping[str, str]) -> None:
+    def add_choice(self, name: str, label: str) -> None:
         """By the engine's own words, so that a script can say STANDARD=ltpp."""
-        values = list(choices)
+        values = list(choices.labels(name.lower()))
+        default = values[0] if values else None
         self.addParameter(
-            QgsProcessingParameterEnum(name, label, values, defaultValue=values[0], usesStaticStrings=True)
+            QgsProcessingParameterEnum(
+                name, label, values, defaultValue=default, optional=not values, usesStaticStrings=True
+            )
         )
 
     def prepareAlgorithm(
@@ -74,7 +79,7 @@ class EngineAlgorithm(QgsProcessingAlgorithm):
     ) -> bool:
         self._out = Path(self.parameterAsFileOutput(parameters, "OUTPUT", context)).absolute()
         # Processing replaces its outputs. The engine spares an input, an open file and anyone's work.
-        options = {"out": self._out, "overwrite": True, "json": True}
+        options = {"out": self._out, "overwrite": True}
         try:
             self._call = self.call_for(parameters, context, options)
         except PluginError as error:
@@ -84,16 +89,20 @@ class EngineAlgorithm(QgsProcessingAlgorithm):
     def processAlgorithm(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Parameters:
-        watcher = _FeedbackWatcher(feedback)
+        labels = {
+            parameter.name().lower().replace("_", "-"): parameter.description()
+            for parameter in self.parameterDefinitions()
+        }
+        watcher = _FeedbackWatcher(feedback, labels)
         try:
-            summary = json.loads(self._call(find_engine(watcher), watcher))
+            summary = self._call(find_engine(watcher), watcher)
         except Cancelled as error:
             raise QgsProcessingException("Cancelled.") from error
         except PluginError as error:
             feedback.pushConsoleInfo(error.details)
-            raise QgsProcessingException(str(error)) from error
-        for note in summary.get("notes", []):
-            feedback.pushInfo(note)
+            raise QgsProcessingException(error.message.reworded({}, labels)) from error
+        for note in (note for table in summary["summary"] for note in table["notes"]):
+            feedback.pushInfo(Message.from_json(note).reworded({}, labels))
         outputs = {"OUTPUT": str(self._out), **{key.upper(): summary[key] for key in self.figures}}
         if self.main_table:
             outputs[self.main_table.upper()] = f"{self._out}|layername={self.main_table}"
@@ -101,8 +110,8 @@ class EngineAlgorithm(QgsProcessingAlgorithm):
 
 
 class _FeedbackWatcher(Watcher):
-    def __init__(self, feedback: QgsProcessingFeedback) -> None:
-        self._feedback = feedback
+    def __init__(self, feedback: QgsProcessingFeedback, labels: Mapping[str, str]) -> None:
+        self._feedback, self._labels = feedback, labels
         self._stage = ""
 
     def progress(self, stage: str, share: float | None = None, seconds_left: float | None = None) -> None:
@@ -111,8 +120,8 @@ class _FeedbackWatcher(Watcher):
             self._feedback.setProgressText(stage)
         self._feedback.setProgress(100 * (share or 0))
 
-    def warn(self, text: str) -> None:
-        self._feedback.pushWarning(text)
+    def warn(self, message: Message) -> None:
+        self._feedback.pushWarning(message.reworded({}, self._labels))
 
     def is_cancelled(self) -> bool:
         return self._feedback.isCanceled()

@@ -13,7 +13,8 @@ from qgis.core import (
     QgsProcessingParameterMultipleLayers,
 )
 
-from ..core.inputs import EXPORT_FORMATS, UNITS, crs_text
+from ..core import choices
+from ..core.inputs import crs_text
 from .base import Call, EngineAlgorithm, Parameters
 
 
@@ -40,11 +41,13 @@ class Report(EngineAlgorithm):
 
     command = "report"
     title = "Write a report"
-    output_filter = "HTML (*.html)"
+
+    def output_filter(self) -> str:
+        return "HTML (*.html)"
 
     def add_inputs(self) -> None:
         self.addParameter(QgsProcessingParameterFile("INPUT", "Survey or comparison", extension="gpkg"))
-        self.add_choice("UNITS", "Units", UNITS)
+        self.add_choice("UNITS", "Units")
 
     def call_for(self, parameters: Parameters, context: QgsProcessingContext, options: Parameters) -> Call:
         path = Path(self.parameterAsFile(parameters, "INPUT", context)).absolute()
@@ -57,7 +60,9 @@ class Export(Report):
 
     command = "export"
     title = "Export"
-    output_filter = ";;".join(f"{label} (*{suffix})" for suffix, label in EXPORT_FORMATS.items())
+
+    def output_filter(self) -> str:
+        return ";;".join(f"{label} (*{suffix})" for suffix, label in choices.labels("format").items())
 
     def add_inputs(self) -> None:
         super().add_inputs()

@@ -8,6 +8,7 @@ from typing import ClassVar
 from qgis.core import (
     QgsProcessing,
     QgsProcessingContext,
+    QgsProcessingFeatureSourceDefinition,
     QgsProcessingParameterExtent,
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterNumber,
@@ -15,7 +16,8 @@ from qgis.core import (
     QgsProcessingParameterString,
 )
 
-from ..core.inputs import DEVICES, SHIPPED_MODELS, STANDARDS, Features, Raster, SurveyRequest, bounds_text
+from ..core import choices
+from ..core.inputs import Features, Raster, SurveyRequest, bounds_text, geopackage_layer
 from .base import Call, EngineAlgorithm, Parameters
 
 _VECTORS = {
@@ -48,7 +50,7 @@ class Vectorize(EngineAlgorithm):
                 "ROAD_WIDTH", "Road width (m)", QgsProcessingParameterNumber.Type.Double, None, True, 0
             )
         )
-        self.add_choice("STANDARD", "Standard", STANDARDS)
+        self.add_choice("STANDARD", "Standard")
         self.addParameter(QgsProcessingParameterString("DATE", "Flown on (YYYY-MM-DD)", optional=True))
 
     def call_for(self, parameters: Parameters, context: QgsProcessingContext, options: Parameters) -> Call:
@@ -57,15 +59,26 @@ class Vectorize(EngineAlgorithm):
         box = self.parameterAsExtent(parameters, "BOUNDS", context, layer.crs())
         # A source must outlive the reading of its features.
         self._sources = {name: self.parameterAsSource(parameters, name.upper(), context) for name in _VECTORS}
+        vectors = {
+            name: self._whole_layer(parameters, name.upper(), context) or Features(source)
+            for name, source in self._sources.items()
+            if source is not None
+        }
         options = {
             **options,
-            **{name: Features(source) for name, source in self._sources.items() if source is not None},
+            **vectors,
             "bounds": not box.isNull() and bounds_text(box),
             "road-width": self.parameterAsDouble(parameters, "ROAD_WIDTH", context),
             "standard": self.parameterAsEnumString(parameters, "STANDARD", context),
             "date": self.parameterAsString(parameters, "DATE", context),
         }
         return SurveyRequest(self.command, raster, options["out"], options).run
+
+    def _whole_layer(self, parameters: Parameters, name: str, context: QgsProcessingContext) -> str | None:
+        if isinstance(parameters[name], QgsProcessingFeatureSourceDefinition):  # a selection or a limit
+            return None
+        layer = self.parameterAsVectorLayer(parameters, name, context)
+        return None if layer is None else geopackage_layer(layer)
 
 
 class Process(Vectorize):
@@ -78,11 +91,15 @@ class Process(Vectorize):
 
     def add_inputs(self) -> None:
         super().add_inputs()
-        self.addParameter(QgsProcessingParameterString("MODEL", "Model: fast, geofm or a file", "fast"))
-        self.add_choice("DEVICE", "Device", DEVICES)
+        shipped = list(choices.labels("model"))
+        label = f"Model: {', '.join(shipped)} or a file"
+        self.addParameter(
+            QgsProcessingParameterString("MODEL", label, next(iter(shipped), None), optional=True)
+        )
+        self.add_choice("DEVICE", "Device")
 
     def call_for(self, parameters: Parameters, context: QgsProcessingContext, options: Parameters) -> Call:
         model = self.parameterAsString(parameters, "MODEL", context)
         device = self.parameterAsEnumString(parameters, "DEVICE", context)
-        model = model if model in SHIPPED_MODELS else Path(model).absolute()
+        model = model if not model or model in choices.labels("model") else Path(model).absolute()
         return super().call_for(parameters, context, {**options, "model": model, "device": device})

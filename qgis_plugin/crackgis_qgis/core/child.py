@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from .errors import Cancelled, PluginError
+from .errors import Cancelled, Message, PluginError
 from .locations import scratch_folder
 
 # QGIS sets these for its own Python, GDAL and PROJ. Each breaks or misleads the engine's copies.
@@ -28,7 +28,7 @@ class Watcher:
     def progress(self, stage: str, share: float | None = None, seconds_left: float | None = None) -> None:
         pass
 
-    def warn(self, text: str) -> None:
+    def warn(self, message: Message) -> None:
         pass
 
     def is_cancelled(self) -> bool:

@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import json
-import re
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from . import settings
+from . import choices, settings
 from .child import Finished, Watcher, run_child
-from .errors import PluginError
+from .errors import Message, PluginError
 from .locations import in_profile, plugin_version
 
-NO_ENGINE = "The crackgis engine is not installed. Install it on the Set-up tab of the crackgis panel."
-
-_PROGRESS_LINE = '{"stage":'
-_ERROR_LINE = "Error: "
+Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -32,15 +29,23 @@ class Engine:
 
     def run(
         self, command: str, inputs: Sequence[object], options: Mapping[str, object], watcher: Watcher
-    ) -> str:
-        """What the command prints. A true option is a flag, an empty one is left out, and a list repeats."""
+    ) -> Json:
+        """The command's result. A true option is a flag, an empty one is left out, and a list repeats."""
+        outcome: dict[str, Json] = {}
 
-        def report_progress(line: str) -> bool:
-            if not line.startswith(_PROGRESS_LINE):
+        def read_event(line: str) -> bool:
+            try:
+                event = json.loads(line)
+                kind = event["event"]
+            except (ValueError, TypeError, KeyError):  # A native library's own output.
                 return False
-            state = json.loads(line)
-            share = state["done"] / state["total"] if state["total"] else None
-            watcher.progress(state["stage"], share, state["seconds_left"])
+            if kind == "progress":
+                share = event["done"] / event["total"] if event["total"] else None
+                watcher.progress(event["stage"], share, event["seconds_left"])
+            elif kind == "warning":
+                watcher.warn(Message.from_json(event))
+            else:
+                outcome[kind] = event
             return True
 
         flags = [
@@ -49,13 +54,13 @@ class Engine:
             for value in (given if isinstance(given, list) else [given])
             if value
         ]
-        words = [self.path, command, *flags, "--progress-json", "--", *inputs]
-        finished = run_child(words, watcher, on_error=report_progress)
-        if finished.code:
-            raise PluginError(_cause(finished), finished.errors)
-        for warning in finished.errors.splitlines():
-            watcher.warn(warning)
-        return finished.output
+        words = [self.path, command, *flags, "--json-lines", "--", *inputs]
+        finished = run_child(words, watcher, on_output=read_event)
+        if "error" in outcome:
+            raise PluginError(Message.from_json(outcome["error"]), finished.errors)
+        if finished.code or "result" not in outcome:
+            raise PluginError(_crash_text(finished), finished.errors)
+        return outcome["result"]
 
 
 def private_environment() -> Path:
@@ -80,27 +85,35 @@ def find_engine(watcher: Watcher) -> Engine:
                 return engine_at(path, watcher)
             except PluginError as problem:
                 problems.append(problem)
-    raise problems[0] if problems else PluginError(NO_ENGINE)
+    raise problems[0] if problems else _unusable("The crackgis engine is not installed.")
 
 
 def engine_at(path: Path, watcher: Watcher) -> Engine:
-    fix = "Install the engine on the Set-up tab of the crackgis panel, or choose another there."
     if not path.is_file():
-        raise PluginError(f"The engine is no longer at {path}. {fix}")
+        raise _unusable(f"The engine is no longer at {path}.")
     finished = run_child([path, "--version"], watcher)
-    named = re.fullmatch(r"crackgis (\S+)", finished.output)
-    if not named:
-        raise PluginError(f"{path} is not a working crackgis engine. {fix}", finished.errors)
-    version, series = named[1], plugin_version().split(".")[:2]
+    program, _, version = finished.output.partition(" ")
+    if program != "crackgis":
+        raise _unusable(f"{path} is not a working crackgis engine.", finished.errors)
+    series = plugin_version().split(".")[:2]
     if version.split(".")[:2] != series:
-        raise PluginError(f"{path} is crackgis {version}, and this plugin needs {'.'.join(series)}. {fix}")
-    return Engine(path, version)
+        raise _unusable(f"{path} is crackgis {version}, and this plugin needs {'.'.join(series)}.")
+    engine, installation = Engine(path, version), f"{path} {version} {path.stat().st_mtime_ns}"
+    if not choices.are_from(installation):
+        try:
+            choices.keep(installation, engine.run("choices", [], {}, watcher)["options"])
+        except PluginError as error:
+            raise _unusable(f"{path} is not a working crackgis engine. {error}", error.details) from error
+    return engine
 
 
-def _cause(finished: Finished) -> str:
-    last_line = finished.errors.rpartition("\n")[2]
-    if last_line.startswith(_ERROR_LINE):
-        return last_line.removeprefix(_ERROR_LINE)
+def _unusable(cause: str, details: str = "") -> PluginError:
+    fix = "Install the engine on the Set-up tab of the crackgis panel, or choose another there."
+    return PluginError(Message(f"{cause} {fix}", cause, "no_engine"), details)
+
+
+def _crash_text(finished: Finished) -> str:
     if finished.code < 0:
         return "The system ended the engine, perhaps for lack of memory. Close other programs and try again."
+    last_line = finished.errors.rpartition("\n")[2]
     return f"The engine failed ({last_line or f'exit code {finished.code}'}). The log has the details."

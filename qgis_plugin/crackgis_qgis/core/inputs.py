@@ -16,37 +16,19 @@ from qgis.core import (
     QgsRasterLayer,
     QgsRectangle,
     QgsVectorFileWriter,
+    QgsVectorLayer,
 )
 
 from .child import Watcher
-from .engine import Engine
+from .engine import Engine, Json
 from .errors import PluginError
 from .locations import scratch_folder
-
-STANDARDS = {
-    "astm-d6433": "ASTM D6433 (roads)",
-    "ltpp": "FHWA LTPP",
-    "astm-d5340": "ASTM D5340 (airfields)",
-}
-UNITS = {"metric": "Metric", "us": "US customary"}
-EXPORT_FORMATS = {
-    ".xlsx": "Excel workbook",
-    ".csv": "CSV",
-    ".geojson": "GeoJSON",
-    ".shp": "Shapefile",
-    ".gdb": "File Geodatabase",
-    ".parquet": "GeoParquet",
-    ".graphml": "GraphML",
-    ".xml": "PAVER inspection",
-}
-DEVICES = {"auto": "Automatic", "cpu": "CPU", "cuda": "NVIDIA GPU"}
-SHIPPED_MODELS = {"fast": "fast (the default)", "geofm": "geofm (needs GPU and training support)"}
 
 
 class Features:
     """Features chosen on the main thread, to be written on another.
 
-    A copy serves every kind of layer alike: scratch layers, databases, filters, selections and unsaved edits.
+    For what the engine cannot read as QGIS shows it: other providers, filters, selections and unsaved edits.
     """
 
     def __init__(self, source: QgsFeatureSource, chosen: Iterable[QgsFeature] | None = None) -> None:
@@ -98,7 +80,7 @@ class SurveyRequest:
     out: Path
     options: Mapping[str, object]
 
-    def run(self, engine: Engine, watcher: Watcher) -> str:
+    def run(self, engine: Engine, watcher: Watcher) -> Json:
         with scratch_folder() as folder:
             options = {
                 name: value.write(folder / f"{name}.gpkg") if isinstance(value, Features) else value
@@ -106,6 +88,28 @@ class SurveyRequest:
             }
             options.update(crs=self.raster.assigned_crs, out=self.out)
             return engine.run(self.command, [self.raster.path], options, watcher)
+
+
+def geopackage_layer(layer: QgsVectorLayer) -> str | None:
+    """`FILE|layername=NAME`, if that holds just what QGIS shows."""
+    path, provider = file_of(layer), layer.dataProvider()
+    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
+    name = parts.get("layerName")
+    if not (path and name and provider.storageType() == "GPKG"):
+        return None
+    is_changed = (
+        layer.isModified()
+        or layer.subsetString()
+        or parts.get("geometryType")
+        or layer.crs() != provider.crs()
+        or layer.fields().names() != provider.fields().names()  # joined or virtual fields
+    )
+    # These mean something else in a layer's address.
+    return None if is_changed or set("!;|*") & set(f"{path}{name}") else f"{path}|layername={name}"
+
+
+def vector_input(layer: QgsVectorLayer | None) -> str | Features | None:
+    return None if layer is None else geopackage_layer(layer) or Features(layer)
 
 
 def file_of(layer: QgsMapLayer) -> Path | None:

@@ -47,6 +47,14 @@ def is_writable(folder: Path) -> bool:
     return True
 
 
+def write_whole(path: Path, text: str) -> None:
+    """A reader never sees part of the text."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(f".{uuid.uuid4().hex[:8]}")
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(path)
+
+
 def unused(path: Path) -> Path:
     """`path`, with a number added if that name is taken."""
     candidate, number = path, 1

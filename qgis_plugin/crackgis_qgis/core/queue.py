@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from qgis.core import QgsFeature, QgsGeometry
 
-from .ledger import Ledger
+from .edit_buffer import EditBuffer
 
 OPEN, CRACK, NO_CRACK = "open", "accepted", "rejected"
 
@@ -23,11 +23,11 @@ class Place:
 
 
 class ReviewQueue:
-    """Each step is handed to the ledger. The caller saves it."""
+    """Each step is handed to the edit buffer. The caller saves it."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger = ledger
-        layer = ledger.survey.unfiltered("review")
+    def __init__(self, edits: EditBuffer) -> None:
+        self.edits = edits
+        layer = edits.survey.unfiltered("review")
         self.crs = layer.crs()
         rows = sorted(
             (row for row in layer.getFeatures() if row["review_id"]), key=lambda row: row["priority"]
@@ -37,7 +37,7 @@ class ReviewQueue:
             for row in rows
         ]
         for place in self.places:
-            place.status, place.note = ledger.decisions.get(place.review_id, (place.status, place.note))
+            place.status, place.note = edits.decisions.get(place.review_id, (place.status, place.note))
         self.current = self._next()
         self._undoing: list[Callable[[], None]] = []
         self._drawings: list[Callable[[], None]] = []
@@ -49,7 +49,7 @@ class ReviewQueue:
     @property
     def can_undo(self) -> bool:
         """A running update is already making a drawn line part of the graph."""
-        return bool(self._undoing) and not (self.ledger.is_held and self._undoing[-1] in self._drawings)
+        return bool(self._undoing) and not (self.edits.is_held and self._undoing[-1] in self._drawings)
 
     def answer(self, status: str) -> None:
         """Answer for the current place and move on. `OPEN` skips it until the others are done."""
@@ -76,8 +76,8 @@ class ReviewQueue:
     def draw(self, line: QgsGeometry) -> None:
         """Add a missed crack, given in the survey's CRS."""
         wkt = line.asWkt()
-        self.ledger.set_line(wkt, True)
-        self._drawings.append(lambda: self.ledger.set_line(wkt, False))
+        self.edits.set_line(wkt, True)
+        self._drawings.append(lambda: self.edits.set_line(wkt, False))
         self._undoing.append(self._drawings[-1])
 
     def undo(self) -> None:
@@ -91,7 +91,7 @@ class ReviewQueue:
     def _set(self, place: Place, status: str, note: str) -> None:
         if (status, note) != (place.status, place.note):
             place.status, place.note = status, note
-            self.ledger.decide(place.review_id, status, note)
+            self.edits.decide(place.review_id, status, note)
 
     def _next(self) -> Place | None:
         waiting = [place for place in self.places if place.status == OPEN]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing
@@ -11,13 +10,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from qgis.core import QgsLayerTreeLayer, QgsProject, QgsProviderRegistry, QgsRasterLayer, QgsVectorLayer
+from qgis.core import QgsProject, QgsProviderRegistry, QgsVectorLayer
 
 from .child import Watcher
 from .errors import Cancelled, PluginError
 from .inputs import file_of
 from .locations import is_writable
-from .sources import source_paths
 
 SURVEY, TREND = "survey", "trend"
 
@@ -92,46 +90,12 @@ class Result:
                 node.setItemVisibilityChecked(drawn)
                 node.setExpanded(table in ("branches", "changes"))
 
-    def imagery(self) -> list[QgsRasterLayer]:
-        """The project's layers of the orthomosaic that this result lies on."""
-        if self.kind == TREND:
-            first = self._surveys()[0]
-            return first.imagery() if first else []
-        rasters = set(self._rasters())
-        return [layer for layer, path in _project_files().items() if path in rasters]
-
-    def orthos(self) -> list[Path]:
-        """The imagery that the engine cannot find by itself: a comparison's, or a survey's that has moved."""
-        if self.kind == SURVEY:
-            rasters = self._rasters()
-            has_moved = len(rasters) == len(self._sources()) and rasters != self._sources()
-            return rasters if has_moved and self.run()["model"] else []
-        each = [survey._rasters() if survey and survey._is_plain() else [] for survey in self._surveys()]
-        return [rasters[0] for rasters in each] if all(len(rasters) == 1 for rasters in each) else []
-
-    def missing_imagery(self) -> list[Path]:
-        """The files of a survey's orthomosaic that are still where they were, and not in the project."""
-        loaded = set(_project_files().values())
-        return [path for path in self._sources() if path not in loaded and path.is_file()]
-
     def set_drawn(self, drawn: bool) -> None:
         root = QgsProject.instance().layerTreeRoot()
         nodes = [root.findLayer(layer) for layer in self.layers().values()]
         for group in {node.parent() for node in nodes if node is not None} - {root}:
             group.setItemVisibilityChecked(drawn)
             group.setExpanded(drawn)
-
-    def uncover_imagery(self) -> None:
-        """Switch off the rasters that hide this result's own, so that nobody judges the wrong flight."""
-        own = {layer.id() for layer in self.imagery()}
-        covering: list[QgsLayerTreeLayer] = []
-        for node in QgsProject.instance().layerTreeRoot().findLayers():
-            if node.layerId() in own:
-                node.setItemVisibilityCheckedParentRecursive(True)
-                while covering:
-                    covering.pop().setItemVisibilityChecked(False)
-            elif isinstance(node.layer(), QgsRasterLayer) and file_of(node.layer()):
-                covering.append(node)
 
     def reload(self) -> None:
         """Open the file afresh, to show what the engine has written.
@@ -164,37 +128,6 @@ class Result:
         """How a survey was made."""
         return query(self.path, "SELECT * FROM survey")[0]
 
-    def _sources(self) -> list[Path]:
-        return source_paths(json.loads(self.run()["settings"]), self.path)
-
-    def _rasters(self) -> list[Path]:
-        """A survey's sources that can be found. One that has moved is known in the project by its name."""
-        sources = self._sources()
-        if all(source.exists() for source in sources):
-            return sources
-        # Photogrammetry programs give every flight's orthomosaic the same name.
-        others = (survey for survey in loaded_results(SURVEY) if survey.run()["date"] != self.run()["date"])
-        unclaimed = set(_project_files().values()).difference(*(survey._sources() for survey in others))
-        namesakes = (
-            [source] if source.exists() else [path for path in unclaimed if path.name == source.name]
-            for source in sources
-        )
-        return [paths[0] for paths in namesakes if len(paths) == 1]
-
-    def _is_plain(self) -> bool:
-        """Whether a survey was made from one orthomosaic that opens as it is."""
-        run = self.run()
-        needs_options = any(map(json.loads(run["settings"]).get, ("crs", "gsd", "bidx")))
-        return bool(run["model"]) and len(self._sources()) == 1 and not needs_options
-
-    def _surveys(self) -> list[Result | None]:
-        """A comparison's surveys in date order, with None for any that is not in the project."""
-        runs = {survey: survey.run() for survey in loaded_results(SURVEY)}
-        return [
-            next((survey for survey, run in runs.items() if compared.items() <= run.items()), None)
-            for compared in query(self.path, "SELECT date, source FROM surveys ORDER BY date")
-        ]
-
 
 def loaded_results(kind: str | None = None) -> list[Result]:
     kinds = {file_of(layer): layer.customProperty(_KIND_PROPERTY) for layer in _our_layers()}
@@ -225,12 +158,6 @@ def query(
         if "readonly" in str(error):
             raise PluginError(f"{path.name} is read-only. Make it writable, or open a copy.") from error
         raise PluginError(f"Cannot use {path} as a crackgis result: {error}.") from error
-
-
-def _project_files() -> dict[QgsRasterLayer, Path]:
-    layers = QgsProject.instance().mapLayers().values()
-    files = {layer: file_of(layer) for layer in layers if isinstance(layer, QgsRasterLayer)}
-    return {layer: path for layer, path in files.items() if path}
 
 
 def _our_layers() -> list[QgsVectorLayer]:

@@ -10,7 +10,7 @@ from qgis.core import QgsTask
 from qgis.PyQt.QtCore import pyqtSignal
 
 from .child import Watcher
-from .errors import Cancelled, PluginError
+from .errors import Cancelled, Message, PluginError
 
 Work = Callable[[Watcher], Any]
 
@@ -27,7 +27,7 @@ class Task(QgsTask):
         self.succeeded = False
         self.outcome: Any = None
         self.error: PluginError | None = None
-        self.warnings: list[str] = []
+        self.warnings: list[Message] = []
 
     def run(self) -> bool:
         try:
@@ -44,6 +44,12 @@ class Task(QgsTask):
     def finished(self, result: bool) -> None:
         self.ended.emit()
 
+    def abandon(self) -> None:
+        """End without a word: the plugin is being unloaded."""
+        self.ended.disconnect()
+        self.cancel()
+        self.waitForFinished()
+
 
 class _TaskWatcher(Watcher):
     def __init__(self, task: Task) -> None:
@@ -53,8 +59,8 @@ class _TaskWatcher(Watcher):
         self._task.setProgress(100 * (share or 0))
         self._task.advanced.emit(stage, share, seconds_left)
 
-    def warn(self, text: str) -> None:
-        self._task.warnings.append(text)
+    def warn(self, message: Message) -> None:
+        self._task.warnings.append(message)
 
     def is_cancelled(self) -> bool:
         return self._task.isCanceled()

@@ -16,6 +16,7 @@ from qgis.PyQt.QtCore import QEvent, QSignalBlocker, Qt
 from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtWidgets import QInputDialog, QListWidget, QListWidgetItem
 
+from ..core.engine import Json
 from ..core.errors import PluginError
 from ..core.locations import unused
 from ..core.results import SURVEY, TREND, Result, loaded_results, query
@@ -32,6 +33,7 @@ _RING_MARGIN = 0.015
 class ComparePage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
+        self.controls = {}  # The date that “Set date…” asks for is not the Process tab's.
         self._listed: list[Result] = []
         self.surveys = QListWidget()
         self.surveys.setFixedHeight(5 * self.fontMetrics().height())
@@ -114,19 +116,14 @@ class ComparePage(Page):
         for survey in surveys:
             if not survey.run()["date"]:
                 raise PluginError(f"{survey.path.name} has no date. Select it and press “Set date…”.")
-        out, paths = self.out.path(), [survey.path for survey in surveys]
+        out = self.out.path()
 
-        def done(summary: str) -> None:
+        def done(summary: Json) -> None:
             self.show_summary(summary, self.workspace.open(out, show=self.isVisible()))
             self.out.setFilePath(str(unused(out)))
             self.pick_tool.set_active(self.isVisible())
 
-        self.start_engine(
-            "Comparing",
-            lambda engine, watcher: engine.run("trend", paths, {"out": out}, watcher),
-            done,
-            surveys,
-        )
+        self.start_engine("Comparing", "trend", surveys, {"out": out}, done)
 
     def _list_periods(self) -> None:
         trend = self.trend.current

@@ -11,16 +11,19 @@ from qgis.core import QgsApplication
 from qgis.PyQt.QtWidgets import QProgressBar, QPushButton, QVBoxLayout, QWidget
 
 from ..core.child import Watcher
-from ..core.engine import Engine, find_engine
+from ..core.engine import Json, find_engine
 from ..core.errors import PluginError
-from ..core.results import Result
+from ..core.results import SURVEY, Result, loaded_results
+from ..core.status import Status, ask_status
 from ..core.task import Task, Work
 from .widgets import Notice, button, paragraph, row
-from .wording import in_panel_terms, summary_html, time_left
+from .wording import CONTROLS, in_panel_terms, summary_html, time_left
 from .workspace import Workspace
 
 
 class Page(QWidget):
+    controls: Mapping[str, str] = CONTROLS
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.workspace = workspace
@@ -58,7 +61,7 @@ class Page(QWidget):
         try:
             yield
         except PluginError as error:
-            self.notice.complain(error)
+            self.notice.complain(error, self.controls)
 
     def start(self, title: str, work: Work, done: Callable[[Any], object]) -> Task:
         task = self.task = Task(title, work)
@@ -74,24 +77,36 @@ class Page(QWidget):
     def start_engine(
         self,
         title: str,
-        work: Callable[[Engine, Watcher], Any],
-        done: Callable[[Any], object],
-        reading: Sequence[Result] = (),
+        command: str,
+        results: Sequence[Result],
+        options: Mapping[str, object],
+        done: Callable[[Json], object],
+        *,
+        with_imagery: bool = False,
     ) -> None:
-        """Run the engine. The surveys it is `reading` are brought up to date with their reviews first."""
-        stale = self.workspace.hold(reading, only_stale=True)
-        updated: list[Result] = []
+        """Run a command on some results. Surveys that need it are updated first."""
+        workspace = self.workspace
 
-        def run(watcher: Watcher) -> Any:
-            engine = find_engine(watcher)
-            for survey in stale:
-                watcher.progress(f"Applying the review of {survey.path.name}")
-                engine.run("update", [survey.path], {}, watcher)
-                updated.append(survey)
-            watcher.progress(title)
-            return work(engine, watcher)
+        def begin(statuses: Mapping[Result, Status]) -> None:
+            workspace.monitor.record(statuses)
+            ortho = with_imagery and workspace.orthomosaics.for_engine(results[0])
+            stale = workspace.hold(results, only_stale=True)
+            updated: list[Result] = []
 
-        self.start(title, run, done).ended.connect(lambda: self.workspace.release(stale, updated))
+            def run(watcher: Watcher) -> Json:
+                engine = find_engine(watcher)
+                for survey in stale:
+                    watcher.progress(f"Applying the review of {survey.path.name}")
+                    engine.run("update", [survey.path], {}, watcher)
+                    updated.append(survey)
+                watcher.progress(title)
+                paths = [result.path for result in results]
+                return engine.run(command, paths, {**options, "ortho": ortho}, watcher)
+
+            self.start(title, run, done).ended.connect(lambda: workspace.release(stale, updated))
+
+        surveys = loaded_results(SURVEY)
+        self.start(title, lambda watcher: ask_status(surveys, watcher) if surveys else {}, begin)
 
     def start_update(self, survey: Result, options: Mapping[str, object]) -> None:
         held = self.workspace.hold([survey], only_stale=False)
@@ -102,8 +117,8 @@ class Page(QWidget):
         )
         task.ended.connect(lambda: self.workspace.release(held, held if task.succeeded else []))
 
-    def show_summary(self, summary: str, result: Result) -> None:
-        self.notice.say_html(summary_html(summary.replace(str(result.path), result.path.name)))
+    def show_summary(self, summary: Json, result: Result) -> None:
+        self.notice.say_html(summary_html(summary, result.path))
 
     def cancel(self) -> None:
         if self.task is not None:
@@ -111,13 +126,10 @@ class Page(QWidget):
             self.task.cancel()
 
     def shut_down(self) -> None:
-        """End the job without a word: the plugin is being unloaded."""
         task, self.task = self.task, None
         if task is not None:
-            task.ended.disconnect()
             task.advanced.disconnect()
-            task.cancel()
-            task.waitForFinished()
+            task.abandon()
 
     def _show_progress(self, stage: str, share: float | None, seconds_left: float | None) -> None:
         self.stage.setText(escape(stage if seconds_left is None else f"{stage}: {time_left(seconds_left)}"))
@@ -132,7 +144,7 @@ class Page(QWidget):
     def _finish(self, task: Task, done: Callable[[Any], object]) -> None:
         self.task = None
         self._set_busy(False)
-        self.warnings.say(in_panel_terms("\n".join(task.warnings)))
+        self.warnings.say("\n".join(in_panel_terms(warning, self.controls) for warning in task.warnings))
         with self.explaining():
             if task.error:
                 raise task.error

@@ -8,18 +8,10 @@ from qgis.core import QgsMapLayerProxyModel
 from qgis.gui import QgsDoubleSpinBox, QgsMapLayerComboBox
 from qgis.PyQt.QtWidgets import QCheckBox, QFileDialog, QLineEdit, QToolButton
 
-from ..core import settings
+from ..core import choices, settings
+from ..core.engine import Json, find_engine
 from ..core.errors import PluginError
-from ..core.inputs import (
-    DEVICES,
-    SHIPPED_MODELS,
-    STANDARDS,
-    Features,
-    Raster,
-    SurveyRequest,
-    bounds_text,
-    file_of,
-)
+from ..core.inputs import Features, Raster, SurveyRequest, bounds_text, file_of, vector_input
 from ..core.locations import is_writable, unused
 from ..core.results import Result
 from .page import Page
@@ -47,10 +39,9 @@ class ProcessPage(Page):
         self.sections = _OptionalLayer(
             kinds.PolygonLayer, "sections", "Your own sections, each to be scored."
         )
-        self.standard = Choice(STANDARDS, "standard")
-        taught = {path: Path(path).name for path in settings.recall("models", []) if Path(path).is_file()}
-        self.model = Choice({**SHIPPED_MODELS, **taught}, "model")
-        self.device = Choice(DEVICES, "device")
+        self.standard = Choice({}, "standard")
+        self.model = Choice({}, "model")
+        self.device = Choice({}, "device")
         self.date = QLineEdit(placeholderText="YYYY-MM-DD, if the raster does not say")
         self.date.setToolTip("Comparing surveys needs their dates.")
         self.out = NewFile()
@@ -80,8 +71,16 @@ class ProcessPage(Page):
         self.area.currentIndexChanged.connect(self._show_what_applies)
         self.roads.layerChanged.connect(self._show_what_applies)
         workspace.model_offered.connect(self.use_model)
+        workspace.engine_found.connect(self._offer_choices)
+        self._offer_choices()
         self._start_afresh()
         self._show_what_applies()
+
+    def _offer_choices(self) -> None:
+        taught = {path: Path(path).name for path in settings.recall("models", []) if Path(path).is_file()}
+        self.standard.offer(choices.labels("standard"))
+        self.model.offer({**choices.labels("model"), **taught})
+        self.device.offer(choices.labels("device"))
 
     def use_model(self, path: str) -> None:
         if self.model.findData(path) < 0:
@@ -112,9 +111,9 @@ class ProcessPage(Page):
         raster = Raster.of_layer(self.raster.currentLayer())
         roads, sections = self.roads.currentLayer(), self.sections.currentLayer()
         options = {
-            "roads": None if roads is None else Features(roads),
+            "roads": vector_input(roads),
             "road-width": roads is not None and self.road_width.value(),
-            "sections": None if sections is None else Features(sections),
+            "sections": vector_input(sections),
             "standard": self.standard.currentData(),
             "model": self.model.currentData(),
             "device": self.device.currentData(),
@@ -123,7 +122,7 @@ class ProcessPage(Page):
         request = SurveyRequest("process", raster, self.out.path(), {**options, **self._area()})
         settings.remember("folder", str(request.out.parent))
 
-        def done(summary: str) -> None:
+        def done(summary: Json) -> None:
             self._latest = self.workspace.open(request.out, show=self.isVisible())
             self.show_summary(summary, self._latest)
             self.review_button.show()
@@ -131,7 +130,7 @@ class ProcessPage(Page):
                 self.out.setFilePath(str(unused(request.out)))
 
         self.review_button.hide()
-        self.start_engine("Finding cracks", request.run, done)
+        self.start("Finding cracks", lambda watcher: request.run(find_engine(watcher), watcher), done)
 
     def _area(self) -> dict[str, object]:
         if self.area.currentData() == "view":
@@ -141,11 +140,9 @@ class ProcessPage(Page):
             layer = self.polygons.currentLayer()
             if layer is None:
                 raise PluginError("Choose the layer of pavement polygons.")
-            return {
-                "aoi": Features(
-                    layer, layer.getSelectedFeatures() if self.selected_only.isChecked() else None
-                )
-            }
+            if self.selected_only.isChecked():
+                return {"aoi": Features(layer, layer.getSelectedFeatures())}
+            return {"aoi": vector_input(layer)}
         return {}
 
 

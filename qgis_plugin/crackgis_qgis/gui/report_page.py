@@ -9,7 +9,9 @@ from qgis.PyQt.QtCore import QUrl
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QFileDialog
 
-from ..core.inputs import EXPORT_FORMATS, UNITS
+from ..core import choices
+from ..core.engine import Json
+from ..core.errors import PluginError
 from .page import Page
 from .result_box import ResultBox
 from .widgets import Choice, form, paragraph
@@ -20,8 +22,8 @@ class ReportPage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.result = ResultBox(self, None)
-        self.units = Choice(UNITS, "units")
-        self.format = Choice(EXPORT_FORMATS, "format")
+        self.units = Choice({}, "units")
+        self.format = Choice({}, "format")
         self.report_button = self.action("Write the report…", self._report)
         self.export_button = self.action("Export…", self._export)
         self.lay_out(
@@ -32,6 +34,12 @@ class ReportPage(Page):
             form({"Format": self.format}),
             self.export_button,
         )
+        workspace.engine_found.connect(self._offer_choices)
+        self._offer_choices()
+
+    def _offer_choices(self) -> None:
+        self.units.offer(choices.labels("units"))
+        self.format.offer(choices.labels("format"))
 
     def _report(self) -> None:
         def open_in_browser(out: Path) -> None:
@@ -40,6 +48,8 @@ class ReportPage(Page):
         self._write("report", "Writing the report", ".html", open_in_browser)
 
     def _export(self) -> None:
+        if not self.format.count():
+            raise PluginError("The formats come from the engine. Install it on the Set-up tab.")
         self._write("export", "Exporting", self.format.currentData())
 
     def _write(
@@ -61,16 +71,10 @@ class ReportPage(Page):
             "units": self.units.currentData(),
             "out": out,
             "overwrite": out == Path(name) and out.exists(),
-            "ortho": command == "report" and result.orthos(),
         }
 
-        def done(summary: str) -> None:
+        def done(summary: Json) -> None:
             self.show_summary(summary, result)
             then(out)
 
-        self.start_engine(
-            title,
-            lambda engine, watcher: engine.run(command, [result.path], options, watcher),
-            done,
-            [result],
-        )
+        self.start_engine(title, command, [result], options, done, with_imagery=command == "report")

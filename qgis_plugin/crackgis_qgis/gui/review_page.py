@@ -1,4 +1,4 @@
-"""The Review tab: one question about each doubtful place."""
+"""The Review tab: one question about each uncertain place."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from .widgets import GEOPACKAGES, Notice, button, form, paragraph, row
 from .workspace import Workspace
 
 _ANSWERS = {OPEN: "to do", CRACK: "✔ crack", NO_CRACK: "✘ no crack"}
-_DOUBTS = {
+_REASONS = {
     "possibly false": "The model is unsure of its line.",
     "possibly missed": "The model may have missed one.",
 }
@@ -58,6 +58,7 @@ class ReviewPage(Page):
         workspace.review_edited.connect(self._reread)
         workspace.released.connect(self._resume)
         workspace.results_changed.connect(self._show_state)
+        workspace.monitor.changed.connect(self._show_state)
         self._show_state()
 
     def _build(self) -> None:
@@ -122,7 +123,7 @@ class ReviewPage(Page):
 
     def hideEvent(self, event: QEvent) -> None:
         if not event.spontaneous():
-            self._shown = None
+            self._shown = self.workspace.monitor.watched = None
             self._outline.reset()
             self._set_aside_areas(None)
             self.draw_tool.set_active(False)
@@ -141,14 +142,14 @@ class ReviewPage(Page):
     def carry_on_in(self, path: Path) -> None:
         """Answers given while the copy is made go into it too."""
         survey = self.survey.required()
-        ledger = self.workspace.ledger(survey)
-        if ledger.is_held:
+        edits = self.workspace.edits(survey)
+        if edits.is_held:
             raise PluginError(f"{survey.path.name} is being updated. Try again when that has finished.")
-        ledger.is_held = True
+        edits.is_held = True
 
         def done(copy: Result) -> None:
             self._step(lambda queue: None)
-            ledger.hand_over(copy.path)
+            edits.hand_over(copy.path)
             self.workspace.open(copy.path)
 
         task = self.start("Copying the survey", lambda watcher: survey.copy_to(path, watcher), done)
@@ -161,7 +162,7 @@ class ReviewPage(Page):
         self.notice.say("")
         if self.survey.current is not None:
             with self.explaining():
-                self.queue = ReviewQueue(self.workspace.ledger(self.survey.current))
+                self.queue = ReviewQueue(self.workspace.edits(self.survey.current))
         self._save()
         self._present()
 
@@ -170,9 +171,10 @@ class ReviewPage(Page):
             self._open_queue()
 
     def _present(self) -> None:
+        self.workspace.monitor.watched = self.survey.current if self.isVisible() else None
         if self.queue is not None and self.isVisible():
-            self.workspace.show_only(self.queue.ledger.survey)
-            self._set_aside_areas(self.queue.ledger.survey)
+            self.workspace.show_only(self.queue.edits.survey)
+            self._set_aside_areas(self.queue.edits.survey)
             # After the tab bar has taken the focus for itself.
             QTimer.singleShot(0, self.setFocus)
         self._show_place()
@@ -210,9 +212,9 @@ class ReviewPage(Page):
         self.problem.say("")
         if self.queue is not None:
             try:
-                self.queue.ledger.save()
+                self.queue.edits.save()
             except PluginError as error:
-                kept = f"Nothing is lost. Edits waiting to be saved: {self.queue.ledger.unsaved}."
+                kept = f"Nothing is lost. Edits waiting to be saved: {self.queue.edits.unsaved}."
                 self.problem.complain(PluginError(f"{error} {kept}", error.details))
                 self._retry.start()
         self.copy_button.setVisible(bool(self.problem.text()))
@@ -236,17 +238,21 @@ class ReviewPage(Page):
             self.workspace.zoom_to(place.outline.boundingBox(), self.queue.crs, _VIEW_MARGIN)
 
     def _show_state(self) -> None:
-        queue = self.queue
-        self._controls.setEnabled(queue is not None)
+        queue, monitor = self.queue, self.workspace.monitor
+        # Until the engine has named the survey's imagery, the map may show another flight's.
+        is_waiting = queue is not None and not monitor.has_answered(queue.edits.survey)
+        self._controls.setEnabled(queue is not None and not is_waiting)
         self.count.setText(f"<b>{queue.left} of {len(queue.places)} places left</b>" if queue else "")
-        self.question.setText(_question(queue))
+        self.question.setText("Finding the survey's imagery…" if is_waiting else _question(queue))
         if queue is None:
             return
         for widget in (self.yes_button, self.no_button, self.skip_button, self.note):
             widget.setEnabled(queue.current is not None)
         self.undo_button.setEnabled(queue.can_undo)
-        self.pending.setText("The totals do not yet include your latest edits.")
-        self.pending.setVisible(queue.ledger.is_stale or bool(queue.ledger.unsaved))
+        self.pending.setText("The totals do not yet include the latest edits.")
+        self.pending.setVisible(
+            monitor.status_of(queue.edits.survey).needs_update or bool(queue.edits.unsaved)
+        )
         self.places.addItems([""] * (len(queue.places) - self.places.count()))
         for index, place in enumerate(queue.places):
             answer = _ANSWERS.get(place.status, place.status)
@@ -255,7 +261,7 @@ class ReviewPage(Page):
 
     def _hide_lines(self, hidden: bool) -> None:
         if self.queue is not None:
-            self.queue.ledger.survey.set_drawn(not hidden)
+            self.queue.edits.survey.set_drawn(not hidden)
 
     def _update(self) -> None:
         survey = self.survey.required()
@@ -264,7 +270,7 @@ class ReviewPage(Page):
         self.setFocus()
 
     def _resume(self, survey: Result, updated: bool) -> None:
-        if self.queue is not None and self.queue.ledger.survey == survey:
+        if self.queue is not None and self.queue.edits.survey == survey:
             if updated:
                 self.queue.forget_drawings()
             self._save()
@@ -276,8 +282,8 @@ def _question(queue: ReviewQueue | None) -> str:
     place = queue.current
     if place is None:
         return "Every place has an answer. You can still draw missed cracks, or change an answer in the list."
-    doubt = _DOUBTS.get(place.reason, escape(str(place.reason)))
+    reason = _REASONS.get(place.reason, escape(str(place.reason)))
     return (
         "<big><b>Is there a crack inside the thick blue outline?</b></big><br>"
-        f"{doubt} Judge the pavement, not the line: Yes counts a crack here, and No counts none."
+        f"{reason} Judge the pavement, not the line: Yes counts a crack here, and No counts none."
     )

@@ -76,10 +76,12 @@ class SetupPage(Page):
 
     def _show(self, found: Engine | PluginError) -> None:
         if isinstance(found, PluginError):
-            # The rest of the message only sends the user here.
-            self.status.say(str(found).partition(" Install ")[0])
+            # The advice only sends the user here.
+            self.status.say(found.message.cause)
             self.engine_missing.emit()
-        elif found.is_private:
+            return
+        self.workspace.engine_found.emit()
+        if found.is_private:
             extra = "with" if has_private_torch() else "without"
             self.status.say(f"Ready: crackgis {found.version}, {extra} GPU and training support.")
             self.install_button.setText("Install the engine again")

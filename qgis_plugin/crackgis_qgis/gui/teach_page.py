@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
+from functools import partial
 from html import escape
-from typing import Any
 
 from qgis.PyQt.QtWidgets import QDoubleSpinBox
 
 from ..core import settings
+from ..core.engine import Json
 from ..core.locations import unused
 from ..core.results import SURVEY
 from .page import Page
@@ -52,21 +52,16 @@ class TeachPage(Page):
         out = unused(survey.path.with_name(f"{survey.path.stem}_model.safetensors"))
         options = {
             "out": out,
-            "model": settings.recall("model", "fast"),
+            "model": settings.recall("model", None),
             "minutes": self.minutes.value(),
-            "device": settings.recall("device", "auto"),
-            "ortho": survey.orthos(),
-            "json": True,
+            "device": settings.recall("device", None),
         }
         self.use_button.hide()
         self.start_engine(
-            "Teaching",
-            lambda engine, watcher: json.loads(engine.run("adapt", [survey.path], options, watcher)),
-            lambda adaptation: self._offer(out.name, adaptation),
-            reading=[survey],
+            "Teaching", "adapt", [survey], options, partial(self._offer, out.name), with_imagery=True
         )
 
-    def _offer(self, name: str, adaptation: dict[str, Any]) -> None:
+    def _offer(self, name: str, adaptation: Json) -> None:
         before, after = adaptation["before"], adaptation["after"]
         better = (after["centreline_f1"] or 0) - (before["centreline_f1"] or 0) >= _CLEAR_GAIN
         verdict = "does better" if better else "is not clearly better, so keep the old one or review more"

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from qgis.core import Qgis, QgsMessageLog
 from qgis.gui import QgsFileWidget
-from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtCore import QSignalBlocker, Qt
 from qgis.PyQt.QtWidgets import QComboBox, QFormLayout, QHBoxLayout, QLabel, QPushButton, QSizePolicy, QWidget
 
 from ..core import settings
 from ..core.errors import PluginError
-from .wording import in_panel_terms
+from .wording import CONTROLS, in_panel_terms
 
 GEOPACKAGES = "GeoPackage (*.gpkg)"
 
@@ -38,8 +38,8 @@ class Notice(QLabel):
         self.setText(html)
         self.setVisible(bool(html))
 
-    def complain(self, error: PluginError) -> None:
-        self.say_html(escape(in_panel_terms(str(error)), quote=False), "rgba(239, 68, 68, 60)")
+    def complain(self, error: PluginError, controls: Mapping[str, str] = CONTROLS) -> None:
+        self.say_html(escape(in_panel_terms(error.message, controls), quote=False), "rgba(239, 68, 68, 60)")
         if error.details:
             QgsMessageLog.logMessage(escape(error.details), "crackgis", Qgis.MessageLevel.Warning)
 
@@ -50,11 +50,18 @@ class Choice(QComboBox):
     def __init__(self, labels: Mapping[str, str], key: str | None = None) -> None:
         super().__init__()
         narrow(self)
-        for value, label in labels.items():
-            self.addItem(label, value)
+        self._key = key
+        self.offer(labels)
         if key:
-            self.choose(settings.recall(key, ""))
             self.currentIndexChanged.connect(lambda: settings.remember(key, self.currentData()))
+
+    def offer(self, labels: Mapping[str, str]) -> None:
+        with QSignalBlocker(self):
+            self.clear()
+            for value, label in labels.items():
+                self.addItem(label, value)
+            if self._key:
+                self.choose(settings.recall(self._key, ""))
 
     def choose(self, value: object) -> None:
         if self.findData(value) >= 0:

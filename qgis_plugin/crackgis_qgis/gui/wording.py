@@ -1,53 +1,61 @@
-"""The engine's words, as the panel shows them."""
+"""The engine's results and messages, in the panel's terms."""
 
 from __future__ import annotations
 
-import re
+from collections.abc import Mapping
 from html import escape
-from itertools import groupby
+from pathlib import Path
 
-# The engine's messages name its options. A user of the panel knows them by their labels.
-_PANEL_NAMES = {
-    r"(, or)? pass --overwrite": "",
-    r"Install crackgis with its torch extra": "Add GPU and training support on the Set-up tab",
-    r"Run `crackgis update`( on it)?( first)?\.": "Press “Update the totals” on the Review tab.",
-    r"Run `crackgis update` with --date \S+": "Use “Set date…” on the Compare tab.",
-    r"`crackgis update[^`]* --date[^`]*`": "“Set date…”",
-    r"pass --ortho for each survey, in date order": "open its surveys and their orthomosaics in this project",
-    r"(Pass|Name it with) --ortho\.": "Add it to this project, under the name that it had.",
-    r"For another, pass --layer": "For another, use the command line's --layer",
-    r"--aoi": "“Pavement polygons”",
-    r"--bounds": "“The map view”",
-    r"--roads": "“Roads”",
-    r"--road-width": "“Road width”",
-    r"--sections": "“Sections”",
-    r"--date( YYYY-MM-DD)?": "“Flown on”",
-    r"--crs( EPSG:\w+)?": "a CRS in the layer's properties",
-    r"\bPass (?=“|a CRS)": "Set ",
-    r"\bpass (?=“|a CRS)": "set ",
+from ..core.engine import Json
+from ..core.errors import Message
+
+CONTROLS = {
+    "aoi": "Polygons",
+    "bounds": "Area",
+    "roads": "Roads",
+    "road-width": "Road width",
+    "sections": "Sections",
+    "standard": "Standard",
+    "model": "Model",
+    "device": "Device",
+    "date": "Flown on",
+    "minutes": "Train for",
+}
+"""The label of the control that sets each of the engine's options."""
+
+_ADVICE = {
+    "exists": "Choose another name.",
+    "needs_update": "Press “Update the totals” on the Review tab.",
+    "needs_torch": "Add GPU and training support on the Set-up tab.",
+    "no_pavement": "On the Process tab, set “Sections”, “Polygons”, or “Roads” with “Road width”.",
+    "no_date": "Use “Set date…” on the Compare tab.",
+    "no_crs": "Set the right CRS in the layer's properties.",
+    "no_imagery": "Add it to this project, under the name that it had.",
+    "no_trend_imagery": "For those, open the surveys and their orthomosaics in this project.",
+    "one_layer": "For another, export a format that holds several.",
 }
 
 
-def in_panel_terms(message: str) -> str:
-    for option, label in _PANEL_NAMES.items():
-        message = re.sub(option, label, message)
-    return message
+def in_panel_terms(message: Message, controls: Mapping[str, str] = CONTROLS) -> str:
+    return message.reworded(_ADVICE, controls)
 
 
-def summary_html(summary: str) -> str:
-    """A command's closing summary. Its indented lines are a name and a value, two spaces apart."""
+def summary_html(result: Json, path: Path) -> str:
+    """A command's closing summary, with `path` shortened to its name."""
     parts = []
-    lines = escape(in_panel_terms(summary), quote=False).splitlines()
-    for indented, run in groupby(lines, lambda line: line.startswith(" ")):
-        if indented:
-            cells = (line.strip().partition("  ") for line in run)
-            rows = (
-                f"<tr><td><b>{name}</b>&nbsp;&nbsp;</td><td>{value}</td></tr>" for name, _, value in cells
-            )
-            parts.append(f"<table>{''.join(rows)}</table>")
-        else:
-            parts += [f"<p style='margin: 4px 0'>{line}</p>" for line in run]
+    for table in result["summary"]:
+        rows = "".join(
+            f"<tr><td><b>{escape(row['label'])}</b>&nbsp;&nbsp;</td><td>{escape(row['value'])}</td></tr>"
+            for row in table["rows"]
+        )
+        parts.append(_paragraph(path.name if table["title"] == str(path) else table["title"]))
+        parts.append(rows and f"<table>{rows}</table>")
+        parts += [_paragraph(in_panel_terms(Message.from_json(note))) for note in table["notes"]]
     return "".join(parts)
+
+
+def _paragraph(text: str) -> str:
+    return f"<p style='margin: 4px 0'>{escape(text)}</p>"
 
 
 def time_left(seconds: float) -> str:

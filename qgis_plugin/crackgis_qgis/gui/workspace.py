@@ -10,10 +10,12 @@ from qgis.core import QgsCoordinateReferenceSystem, QgsCoordinateTransform, QgsP
 from qgis.gui import QgisInterface
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
+from ..core.edit_buffer import EditBuffer
 from ..core.errors import PluginError
-from ..core.ledger import Ledger
+from ..core.orthomosaics import Orthomosaics
 from ..core.results import SURVEY, Result, loaded_results
 from .imagery import ImageryLoader
+from .monitor import StatusMonitor
 
 
 class Workspace(QObject):
@@ -25,13 +27,21 @@ class Workspace(QObject):
     """Its places were changed with QGIS's own tools."""
     review_wanted = pyqtSignal(Result)
     model_offered = pyqtSignal(str)
+    engine_found = pyqtSignal()
 
     def __init__(self, iface: QgisInterface, parent: QObject) -> None:
         super().__init__(parent)
         self.canvas, self._bridge = iface.mapCanvas(), iface.layerTreeCanvasBridge()
         self.imagery = ImageryLoader(self)
+        self.monitor = StatusMonitor(self)
+        self.monitor.changed.connect(self._place_imagery)
+        self.engine_found.connect(self.monitor.ask_again)
+        self.orthomosaics = Orthomosaics(self.monitor.status_of)
+        self._shown: Result | None = None
+        self._is_uncovered = False
+        self._awaiting_imagery: list[Result] = []
         QgsProject.instance().cleared.connect(self.imagery.stop)
-        self._ledgers: dict[Result, Ledger] = {}
+        self._buffers: dict[Result, EditBuffer] = {}
         self._watched: set[str] = set()
         # Layers come and go one by one, and the tabs need to hear only of the end state.
         self._settled = QTimer(self, singleShot=True, timeout=self._take_stock)
@@ -46,7 +56,8 @@ class Workspace(QObject):
         result.set_drawn(False)
         if show or loaded_results() == [result]:
             if result.kind == SURVEY:
-                self.imagery.add(result.missing_imagery(), result.path.stem)
+                self._awaiting_imagery.append(result)
+                self.monitor.ask(result)
             self.show_only(result)
             # For a project's first layers, QGIS would set the CRS and the view a moment after we had.
             self._bridge.setCanvasLayers()
@@ -63,8 +74,8 @@ class Workspace(QObject):
             if result != chosen:
                 result.set_drawn(False)
         chosen.set_drawn(True)
-        with suppress(PluginError):  # A locked file cannot say what its imagery is.
-            chosen.uncover_imagery()
+        self._shown = chosen
+        self._uncover_shown()
 
     def zoom_to(self, box: QgsRectangle, crs: QgsCoordinateReferenceSystem, margin: float) -> None:
         if not box.isEmpty():
@@ -79,36 +90,36 @@ class Workspace(QObject):
     def from_map(self, crs: QgsCoordinateReferenceSystem) -> QgsCoordinateTransform:
         return QgsCoordinateTransform(self.canvas.mapSettings().destinationCrs(), crs, QgsProject.instance())
 
-    def ledger(self, survey: Result) -> Ledger:
-        if survey not in self._ledgers:
-            self._ledgers[survey] = Ledger(survey)
-        return self._ledgers[survey]
+    def edits(self, survey: Result) -> EditBuffer:
+        if survey not in self._buffers:
+            self._buffers[survey] = EditBuffer(survey)
+        return self._buffers[survey]
 
     def hold(self, results: Sequence[Result], *, only_stale: bool) -> list[Result]:
         """The surveys to update, with every edit saved. New edits to them wait for `release`."""
-        ledgers = [self.ledger(result) for result in results if result.kind == SURVEY]
-        for ledger in ledgers:
-            name = ledger.survey.path.name
-            if ledger.is_held:
+        buffers = [self.edits(result) for result in results if result.kind == SURVEY]
+        for edits in buffers:
+            name = edits.survey.path.name
+            if edits.is_held:
                 raise PluginError(f"{name} is being updated. Try again when that has finished.")
-            if any(layer.isModified() for layer in ledger.survey.layers().values()):
+            if any(layer.isModified() for layer in edits.survey.layers().values()):
                 raise PluginError(f"{name} has layer edits that are not saved. Save or discard them first.")
-            ledger.save()
-        held = [ledger for ledger in ledgers if ledger.is_stale or not only_stale]
-        for ledger in held:
-            ledger.is_held = True
-            ledger.close()
-        return [ledger.survey for ledger in held]
+            edits.save()
+        held = [edits for edits in buffers if not only_stale or self.monitor.may_need_update(edits.survey)]
+        for edits in held:
+            edits.is_held = True
+            edits.close()
+        return [edits.survey for edits in held]
 
     def release(self, held: Sequence[Result], updated: Sequence[Result]) -> None:
         for survey in held:
-            self._ledgers[survey].is_held = False
+            self._buffers[survey].is_held = False
             if survey in updated:
-                self._ledgers[survey].set_stale(False)
+                self.monitor.note_updated(survey)
                 survey.reload()
             # The Review tab may have moved on to another survey. A refusal is met again at the next save.
             with suppress(PluginError):
-                self._ledgers[survey].save()
+                self._buffers[survey].save()
             self.released.emit(survey, survey in updated)
 
     def shut_down(self) -> None:
@@ -116,20 +127,38 @@ class Workspace(QObject):
         QgsProject.instance().layersRemoved.disconnect(self._settle)
         QgsProject.instance().cleared.disconnect(self.imagery.stop)
         self.imagery.stop()
+        self.monitor.shut_down()
         self._settled.stop()
         for layer in filter(None, map(QgsProject.instance().mapLayer, self._watched)):
             layer.afterCommitChanges.disconnect(self._note_edit)
-        for ledger in self._ledgers.values():
-            ledger.close()
+        for edits in self._buffers.values():
+            edits.close()
 
     def _settle(self) -> None:
         self._settled.start()
 
+    def _place_imagery(self) -> None:
+        """The engine has said where some surveys' imagery is."""
+        surveys, waiting = loaded_results(SURVEY), self._awaiting_imagery
+        ready = [survey for survey in waiting if survey in surveys and self.monitor.has_answered(survey)]
+        self._awaiting_imagery = [survey for survey in waiting if survey in surveys and survey not in ready]
+        for survey in ready:
+            self.imagery.add(self.orthomosaics.not_loaded(survey), survey.path.stem)
+        if ready or not self._is_uncovered:
+            self._uncover_shown()
+
+    def _uncover_shown(self) -> None:
+        self._is_uncovered = all(map(self.monitor.has_answered, loaded_results(SURVEY)))
+        if self._shown is not None and self._shown in loaded_results():
+            with suppress(PluginError):  # A locked file cannot say what its imagery is.
+                self.orthomosaics.uncover(self._shown)
+
     def _take_stock(self) -> None:
+        self.monitor.ask()
         surveys = loaded_results(SURVEY)
-        for survey, ledger in list(self._ledgers.items()):
-            if survey not in surveys and not ledger.is_held:
-                self._ledgers.pop(survey).close()
+        for survey, edits in list(self._buffers.items()):
+            if survey not in surveys and not edits.is_held:
+                self._buffers.pop(survey).close()
         self._watched &= set(QgsProject.instance().mapLayers())
         for layer in (layer for survey in surveys for layer in survey.layers().values()):
             if layer.id() not in self._watched:
@@ -140,8 +169,6 @@ class Workspace(QObject):
     def _note_edit(self) -> None:
         """The user has saved edits made with QGIS's own tools."""
         for survey in loaded_results(SURVEY):
-            if self.sender() in survey.layers().values():
-                self.ledger(survey).set_stale(True)
             if self.sender() is survey.layers().get("review"):
                 self.review_edited.emit(survey)
         self.results_changed.emit()

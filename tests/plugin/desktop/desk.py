@@ -88,6 +88,7 @@ class Desk:
         self.panel.show()
         pause()
         self.finish(self.panel.setup)
+        self.hear_from_engine()
 
     def stop_plugin(self):
         if PLUGIN in qgis.utils.plugins:
@@ -117,8 +118,18 @@ class Desk:
         pause()
         return page
 
+    def open(self, path, **options):
+        result = self.panel.workspace.open(path, **options)
+        self.hear_from_engine()
+        return result
+
+    def hear_from_engine(self):
+        """Wait for the status of the surveys in the project."""
+        pause()
+        self.finish(self.panel.workspace.monitor)
+
     def review(self, path):
-        self.panel.workspace.open(path)
+        self.open(path)
         return self.tab("review")
 
     def click(self, button):

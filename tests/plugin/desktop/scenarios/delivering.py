@@ -1,6 +1,7 @@
 import csv
 import shutil
 import sqlite3
+import subprocess
 from contextlib import closing
 from unittest import mock
 
@@ -28,11 +29,11 @@ def drawn_dates(layer):
 
 def test_compare_shows_the_change_map_and_a_cracks_history(desk):
     page = desk.tab("compare")
-    desk.panel.workspace.open(desk.copy("2024.gpkg"))
+    desk.open(desk.copy("2024.gpkg"))
     desk.do(page, page.compare_button)
     assert_says(page.notice, "at least two")
     for name in ("2025.gpkg", "2026.gpkg"):
-        desk.panel.workspace.open(desk.copy(name))
+        desk.open(desk.copy(name))
     desk.do(page, page.compare_button)
     assert_says(page.notice, "2025-05-14 to 2026-05-14")
 
@@ -72,7 +73,7 @@ def test_a_survey_without_a_date_is_given_one(desk):
         database.execute("UPDATE survey SET date = NULL")
     page = desk.tab("compare")
     for survey in (desk.copy("2024.gpkg"), path):
-        desk.panel.workspace.open(survey)
+        desk.open(survey)
     desk.do(page, page.compare_button)
     assert_says(page.notice, "2025.gpkg has no date", "Set date")
     page.surveys.setCurrentRow(1)
@@ -101,26 +102,43 @@ def test_the_report_and_exports_include_the_latest_answers(desk):
         assert abs(sum(float(row["length_m"]) for row in csv.DictReader(file)) - after) < 0.01
 
 
+def test_an_edit_made_elsewhere_is_applied_before_an_export(desk):
+    path = desk.copy("2025.gpkg")
+    desk.open(path)
+    ((before,),) = rows(path, "SELECT sum(length_m) FROM branches")
+    subprocess.check_output(["ogrinfo", path, "-sql", "UPDATE review SET status = 'rejected'"])
+    page = desk.tab("report")
+    page.format.choose(".csv")
+    with saving_as(desk.folder / "sections.csv"):
+        desk.do(page, page.export_button)
+    assert_says(page.notice, "CSV holds one layer. For another, export a format that holds several.")
+    with (desk.folder / "sections.csv").open(encoding="utf-8-sig") as file:
+        assert sum(float(row["length_m"]) for row in csv.DictReader(file)) < before - 0.1
+
+
 def test_a_moved_orthomosaic_is_found_in_the_project_but_never_another_flights(desk):
     def move(name, to):
         path = desk.copy(name)
         with closing(sqlite3.connect(path)) as database, database:
             statement = "UPDATE survey SET settings = json_set(settings, '$.inputs', json_array(?))"
             database.execute(statement, [str(to)])
-        return desk.panel.workspace.open(path)
+            database.execute("UPDATE survey SET settings = json_remove(settings, '$.input_folders')")
+        return desk.open(path)
 
-    ortho = shutil.copy(FOLDER / "data" / "road_2025.tif", desk.folder / "odm_orthophoto.tif")
+    orthomosaics = desk.panel.workspace.orthomosaics
+    (desk.folder / "elsewhere").mkdir()
+    ortho = shutil.copy(FOLDER / "data" / "road_2025.tif", desk.folder / "elsewhere" / "odm_orthophoto.tif")
     survey = move("2025.gpkg", desk.folder / "gone" / ortho.name)
-    assert survey.orthos() == []
+    assert orthomosaics.for_engine(survey) == []
     layer = desk.add_raster(ortho)
-    assert survey.imagery() == [layer]
+    assert orthomosaics.layers_of(survey) == [layer]
     page = desk.tab("report")
     with saving_as(desk.folder / "report.html"), mock.patch.object(QDesktopServices, "openUrl"):
         desk.do(page, page.report_button)
     assert "Photograph of crack 1" in (desk.folder / "report.html").read_text(encoding="utf-8")
 
-    assert move("2024.gpkg", ortho).imagery() == [layer]
-    assert (survey.imagery(), survey.orthos()) == ([], [])
+    assert orthomosaics.layers_of(move("2024.gpkg", ortho)) == [layer]
+    assert (orthomosaics.layers_of(survey), orthomosaics.for_engine(survey)) == ([], [])
 
 
 def test_teach_offers_a_model_that_the_next_run_uses(desk):

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -112,7 +113,7 @@ def test_a_drawn_crack_counts_after_update_with_the_layers_loaded(desk):
     assert undigested_lines(path) == 0
 
     draw(desk, VERGE)
-    assert page.pending.isVisible()
+    wait_until(page.pending.isVisible)
     desk.click(page.update_button)
     desk.press("u")  # Too late: the update has the line.
     desk.finish(page)
@@ -140,11 +141,11 @@ def test_no_crack_removes_length_and_answers_during_an_update_are_kept(desk):
     assert inside > 0.1
     assert abs(before - total_m(path) - inside) < 0.02, (before - total_m(path), inside)
     assert statuses(path, len(page.queue.places))[-3:] == ["rejected", "accepted", "open"]
-    assert page.pending.isVisible()
+    wait_until(page.pending.isVisible)
 
 
 def test_an_answer_during_an_update_is_saved_after_moving_to_another_survey(desk):
-    other, path = desk.panel.workspace.open(desk.copy("2024.gpkg")), desk.copy("2025.gpkg")
+    other, path = desk.open(desk.copy("2024.gpkg")), desk.copy("2025.gpkg")
     page = desk.review(path)
     desk.click(page.update_button)
     desk.press("y")
@@ -154,7 +155,7 @@ def test_an_answer_during_an_update_is_saved_after_moving_to_another_survey(desk
 
 
 def test_lines_thin_to_a_hairline_as_the_map_zooms_out(desk):
-    branches = desk.panel.workspace.open(desk.copy("2025.gpkg")).layer("branches")
+    branches = desk.open(desk.copy("2025.gpkg")).layer("branches")
     high = branches.renderer().categories()[2]
     line, widths_mm = high.symbol().symbolLayer(0), []
     for scale in (10, 1000):
@@ -219,9 +220,12 @@ def test_a_survey_of_many_tiles_opens_before_they_are_all_added(desk):
             "UPDATE survey SET settings = json_set(settings, '$.inputs', json(?))", [json.dumps(tiles)]
         )
     workspace = desk.panel.workspace
+    waiting = []
+    workspace.monitor.changed.connect(lambda: waiting.append(len(workspace.imagery.waiting)))
     workspace.open(path)
-    assert workspace.imagery.waiting
-    workspace.open(path)
+    wait_until(lambda: waiting)
+    assert waiting[0] > 0
+    desk.open(path)
     wait_until(lambda: not workspace.imagery.waiting)
     drawn = [layer.source() for layer in desk.drawn_layers()]
     assert drawn[-60:] == tiles and len(set(drawn)) == len(drawn)
@@ -239,12 +243,32 @@ def test_edits_with_qgiss_own_tools_are_noticed(desk):
     desk.do(page, page.update_button)
     assert_says(page.notice, "edits that are not saved")
     assert layer.commitChanges()
-    assert page.pending.isVisible()
+    wait_until(page.pending.isVisible)
     assert page.queue.current is page.queue.places[1]
 
 
+def test_edits_and_updates_by_another_program_are_noticed(desk):
+    path = desk.copy("2025.gpkg")
+    page = desk.review(path)
+    assert not page.pending.isVisible()
+    subprocess.check_output(["ogrinfo", path, "-sql", "UPDATE review SET status = 'rejected'"])
+    wait_until(page.pending.isVisible)
+    subprocess.check_output(["crackgis", "update", path], env={"PATH": os.environ["PATH"]})
+    wait_until(lambda: not page.pending.isVisible())
+
+
+def test_no_answer_is_taken_before_the_surveys_imagery_is_known(desk):
+    path, page = desk.copy("2025.gpkg"), desk.tab("review")
+    desk.panel.workspace.open(path)
+    desk.press("y")
+    assert_says(page.question, "Finding the survey's imagery")
+    desk.hear_from_engine()
+    desk.press("n")
+    assert statuses(path, 2) == ["rejected", "open"]
+
+
 def test_each_survey_is_reviewed_on_its_own_imagery(desk):
-    earlier = desk.panel.workspace.open(desk.copy("2024.gpkg"))
+    earlier = desk.open(desk.copy("2024.gpkg"))
     page = desk.review(desk.copy("2025.gpkg"))
 
     def top_raster():
@@ -259,7 +283,7 @@ def test_each_survey_is_reviewed_on_its_own_imagery(desk):
     assert not any("2025" in layer.source() for layer in desk.drawn_layers())
 
     # A run that ends in the background must not swap the survey under the inspector's fingers.
-    desk.panel.workspace.open(desk.copy("2026.gpkg"), show=False)
+    desk.open(desk.copy("2026.gpkg"), show=False)
     assert (page.survey.current, top_raster()) == (earlier, "road_2024")
     desk.tab("report")
     assert "Patterns" in [layer.name() for layer in desk.drawn_layers()]
@@ -275,6 +299,6 @@ def test_a_saved_project_carries_on_and_a_removed_survey_ends_the_queue(desk):
     desk.press("n")
     assert page.queue is None
     assert project.read(str(desk.folder / "project.qgz"))
-    pause()
+    desk.hear_from_engine()
     desk.press("n")
     assert statuses(path, 3) == ["accepted", "rejected", "open"]

@@ -28,6 +28,25 @@ def test_a_missing_engine_leads_to_set_up(desk):
     assert_says(page.notice, "is not installed", "Set-up tab")
 
 
+def test_the_choices_arrive_with_the_engine(desk):
+    from crackgis_qgis.core.locations import in_profile
+
+    def standards():
+        algorithm = QgsApplication.processingRegistry().algorithmById("crackgis:process")
+        panel = desk.panel.process.standard
+        return [panel.itemData(index) for index in range(panel.count())], algorithm.parameterDefinition(
+            "STANDARD"
+        ).options()
+
+    in_profile("choices.json").unlink()
+    with mock.patch.dict(os.environ, PATH=str(desk.folder)):
+        desk.restart_plugin()
+    assert standards() == ([], [])
+    desk.panel.setup.use(FOLDER / "bin" / "crackgis")
+    desk.finish(desk.panel.setup)
+    assert standards() == (["astm-d6433", "ltpp", "astm-d5340"],) * 2
+
+
 def test_an_engine_of_another_version_is_refused(desk):
     page = desk.tab("setup")
     page.use(script(desk.folder / "crackgis", "echo crackgis 99.0.0"))
@@ -48,9 +67,7 @@ def test_an_install_that_cannot_fetch_says_so_and_leaves_the_engine_alone(desk):
 
 
 def test_a_crash_is_one_plain_line(desk):
-    from crackgis_qgis.core.locations import plugin_version
-
-    body = f'[ "$1" = --version ] && echo crackgis {plugin_version()} && exit\n'
+    body = '[ "$1" = process ] || exec ' + str(FOLDER / "bin" / "crackgis") + ' "$@"\n'
     body += 'printf "Traceback (most recent call last):\\n  File x\\nValueError: <b>odd\\n" >&2; exit 1'
     desk.panel.setup.use(script(desk.folder / "crackgis", body))
     desk.finish(desk.panel.setup)

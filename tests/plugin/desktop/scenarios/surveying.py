@@ -2,17 +2,19 @@ import os
 import subprocess
 from unittest import mock
 
-from desk import assert_says, pause, rows, wait_until
+from desk import assert_says, pause, rows, text_of, wait_until
 from osgeo import gdal
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsFeature,
+    QgsField,
     QgsGeometry,
     QgsProject,
     QgsRasterLayer,
     QgsRectangle,
     QgsVectorLayer,
 )
+from qgis.PyQt.QtCore import QVariant
 
 # Two metres by three of the sample, over its alligator cracking.
 BOX = QgsRectangle(500196, 5400300.5, 500199, 5400302.5)
@@ -75,7 +77,8 @@ def test_the_whole_raster_loads_as_a_styled_group(desk):
         desk.folder / "road_2025_cracks.gpkg", "SELECT sum(length_m), count(*) FROM branches"
     )
     assert 0.85 < length_m / 78.2 < 1.15, length_m
-    assert_says(page.notice, f"{length_m:.1f} m")
+    assert_says(page.notice, f"{length_m:.1f} m", "Set “Roads”.")
+    assert "--" not in text_of(page.notice)
     group = QgsProject.instance().layerTreeRoot().findGroup("road_2025_cracks")
     layers = {node.name(): node.layer() for node in group.findLayers()}
     assert layers["Branches"].featureCount() == count
@@ -134,6 +137,43 @@ def test_selected_polygons_roads_and_sections_are_used_and_remembered(desk):
         roads,
         sections,
     ]
+
+
+def test_only_a_layer_that_differs_from_its_geopackage_is_copied(desk):
+    from crackgis_qgis.core.inputs import Features, vector_input
+
+    path = desk.folder / "project.gpkg"
+    gdal.VectorTranslate(str(path), str(desk.copy("centreline.geojson")), layerName="main roads")
+    address = f"{path}|layername=main roads"
+    for change in (
+        lambda layer: layer.setSubsetString("fid > 0"),
+        lambda layer: layer.startEditing() and layer.deleteFeature(1),
+        lambda layer: layer.setCrs(QgsCoordinateReferenceSystem("EPSG:25833")),
+        lambda layer: layer.addExpressionField("6", QgsField("width", QVariant.Int)),
+    ):
+        layer = QgsVectorLayer(address)
+        assert vector_input(layer) == address
+        change(layer)
+        assert isinstance(vector_input(layer), Features)
+
+    desk.add_raster(desk.copy("road_2025.tif"))
+    page = desk.tab("process")
+    choose_layer(page.roads, QgsProject.instance().addMapLayer(QgsVectorLayer(address, "roads")))
+    with mock.patch.object(Features, "write", side_effect=AssertionError):
+        desk.do(page, page.run_button)
+    assert rows(desk.folder / "road_2025_cracks.gpkg", "SELECT count(*) FROM roads") == [[1]]
+
+
+def test_an_error_names_the_panels_control(desk):
+    desk.add_raster(desk.copy("road_2025.tif"))
+    page = desk.tab("process")
+    page.date.setText("--roads")
+    desk.do(page, page.run_button)
+    assert_says(page.notice, "'--roads' is not a date.", "Check “Flown on”.")
+    page.date.clear()
+    choose_layer(page.sections, polygons("far", QgsRectangle(400000, 5400000, 400005, 5400005)))
+    desk.do(page, page.run_button)
+    assert_says(page.notice, "Check “Sections”.")
 
 
 def test_cancel_ends_the_engine_and_the_run_can_carry_on(desk):

@@ -8,13 +8,12 @@ from pathlib import Path
 
 from qgis.core import QgsFeature, QgsFeatureRequest, QgsGeometry, QgsVectorLayer
 
-from . import settings
 from .errors import PluginError
-from .locations import in_profile
+from .locations import in_profile, write_whole
 from .results import Result, query
 
 
-class Ledger:
+class EditBuffer:
     def __init__(self, survey: Result) -> None:
         self.survey = survey
         self.is_held = False
@@ -29,15 +28,6 @@ class Ledger:
     @property
     def unsaved(self) -> int:
         return len(self.decisions) + len(self._lines)
-
-    @property
-    def is_stale(self) -> bool:
-        """Whether the survey has been edited since its totals were worked out."""
-        return str(self.survey.path) in settings.recall("stale", [])
-
-    def set_stale(self, stale: bool) -> None:
-        others = [path for path in settings.recall("stale", []) if path != str(self.survey.path)]
-        settings.remember("stale", [*others, str(self.survey.path)] if stale else others)
 
     def decide(self, review_id: int, status: str, note: str) -> None:
         self.decisions[review_id] = [status, note]
@@ -64,7 +54,6 @@ class Ledger:
     def _write(self) -> None:
         # QGIS would freeze for seconds on a locked file. This write changes nothing, and fails at once.
         query(self.survey.path, "UPDATE survey SET format_version = format_version")
-        self.set_stale(True)
         is_first_write = not self._layers
         for review_id, (status, note) in list(self.decisions.items()):
             self._write_decision(review_id, status, note)
@@ -109,11 +98,7 @@ class Ledger:
         if not self.unsaved:
             journal.unlink(missing_ok=True)
             return
-        journal.parent.mkdir(parents=True, exist_ok=True)
-        draft = journal.with_suffix(".draft")
-        edits = {"decisions": list(self.decisions.items()), "lines": self._lines}
-        draft.write_text(json.dumps(edits), encoding="utf-8")
-        draft.replace(journal)
+        write_whole(journal, json.dumps({"decisions": list(self.decisions.items()), "lines": self._lines}))
 
 
 def _journal_of(survey: Path) -> Path:
