@@ -33,8 +33,8 @@ class CrackgisError(Exception):
     """Something the user can put right. The message is one line that names the cause and the fix."""
 
     def __init__(self, cause: str, fix: str = "", *, code: str = "other", option: str | None = None) -> None:
-        self.message = Message(cause, fix, code=code, option=option)
-        self.code, self.option = code, option
+        self.message = cause if isinstance(cause, Message) else Message(cause, fix, code=code, option=option)
+        self.code, self.option = self.message.code, self.message.option
         super().__init__(str(self.message))
 
 

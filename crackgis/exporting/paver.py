@@ -67,11 +67,14 @@ def _samples(tables: Tables) -> pd.DataFrame:
     samples = sections[sections["is_rated"]]
     if samples.empty:
         raise CrackgisError(
-            "PAVER needs observed sections of pavement, and this result has none. Run `crackgis update` on "
-            "each survey with --sections, or with --roads and --road-width."
+            "PAVER needs observed sections of pavement, and this result has none.",
+            "Run `crackgis update` on each survey with --sections, or with --roads and --road-width.",
+            code="no_pavement",
         )
     if samples["date"].isna().any():
-        raise CrackgisError("PAVER needs the survey's date. Run `crackgis update` with --date YYYY-MM-DD.")
+        raise CrackgisError(
+            "PAVER needs the survey's date.", "Run `crackgis update` with --date YYYY-MM-DD.", code="no_date"
+        )
     if left_out := len(sections) - len(samples):
         tables.notes.append(f"Sections left out, as not observed or not pavement: {left_out:,}.")
     return samples

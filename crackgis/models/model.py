@@ -53,7 +53,11 @@ def load_model(name_or_path: StrPath) -> Model:
         path = Path(name_or_path).resolve()
         name = path.name
     if not path.is_file():
-        raise CrackgisError(f"There is no model {name_or_path}. Give {', '.join(SHIPPED)} or a model file.")
+        raise CrackgisError(
+            f"There is no model {name_or_path}.",
+            f"Give {', '.join(SHIPPED)} or a model file.",
+            option="model",
+        )
     try:
         with safetensors.safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}

@@ -78,8 +78,9 @@ def _gather(
         pieces += [shapely.from_wkb(result.footprint) for result in row]
     if not pieces:
         raise CrackgisError(
-            f"{job.mosaic.paths[0]} holds nothing but nodata in the area asked for. "
-            "Check the file, and any --aoi or --bounds."
+            f"{job.mosaic.paths[0]} holds nothing but nodata in the area asked for.",
+            "Check the file, and any --aoi or --bounds.",
+            option="bounds",
         )
     return Centreline.joined(centrelines), Doubt.joined(doubts), join_footprint(pieces, job.grid)
 

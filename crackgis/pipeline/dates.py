@@ -18,8 +18,9 @@ def flight_date(mosaic: Mosaic) -> datetime.date | None:
     (first, earliest), (last, latest) = dated[0], dated[-1]
     if (last - first).days > LONGEST_SURVEY_DAYS:
         raise CrackgisError(
-            f"{earliest} was flown on {first} and {latest} on {last}, too far apart for one survey. "
-            "Process each flight on its own, or give --date if they belong together."
+            f"{earliest} was flown on {first} and {latest} on {last}, too far apart for one survey.",
+            "Process each flight on its own, or give --date if they belong together.",
+            option="date",
         )
     return first
 

@@ -51,8 +51,10 @@ def place(sources: Sequence[Source], crs: Any, gsd_mm: float | None) -> Placemen
         across, down = _pixel_mm(projection, lattice)
     if not math.isfinite(across + down):
         raise CrackgisError(
-            f"The coordinates of {sources[0].path} are not on the Earth in {crs.name}; "
-            "give the right coordinate system with --crs"
+            f"The coordinates of {sources[0].path} are not on the Earth in {crs.name}.",
+            "Give the right coordinate system with --crs.",
+            code="no_crs",
+            option="crs",
         )
     for source, transform in zip(sources, transforms, strict=True):
         coarser = math.sqrt(abs(transform.determinant / lattice.determinant))
@@ -90,7 +92,10 @@ def _georeferencing(
     for source in sources:
         if source.crs is None:
             raise CrackgisError(
-                f"{source.path} has coordinates but no CRS; name it with --crs, such as EPSG:32633"
+                f"{source.path} has coordinates but no CRS.",
+                "Name it with --crs, such as EPSG:32633.",
+                code="no_crs",
+                option="crs",
             )
         crs = crs or source.crs
         if source.crs is not crs and not source.crs.to_2d().equals(crs.to_2d(), ignore_axis_order=True):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from crackgis.errors import CrackgisError
+from crackgis.errors import CrackgisError, at_fault
 from crackgis.files import StrPath
 from crackgis.standards.catalogue import PUBLISHED
 from crackgis.vectors.text import decoded
@@ -54,6 +54,7 @@ STANDARDS = {name: Standard(name, **published.thresholds) for name, published in
 D6433 = STANDARDS["astm-d6433"]
 
 
+@at_fault("standard")
 def load_standard(standard: StrPath) -> Standard:
     """A standard by name, or an agency's own from a TOML file."""
     if known := STANDARDS.get(str(standard).lower()):

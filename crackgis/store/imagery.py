@@ -37,7 +37,7 @@ def _own(survey: Survey) -> Mosaic | None:
             return _checked(survey, [paths[min(choice, len(paths) - 1)] for paths in found])
         except CrackgisError as error:
             refusals.append(error)
-    logger.warning("%s", refusals[0])
+    logger.warning(refusals[0].message)
     return None
 
 
@@ -50,10 +50,18 @@ def _checked(survey: Survey, paths: list[Path]) -> Mosaic:
     with ExitStack() as on_refusal:
         mosaic = on_refusal.enter_context(open_imagery(paths, gsd_mm=settings.get("gsd"), **options))
         if not covers(mosaic, survey.footprint):
-            raise CrackgisError(f"{paths[0]} does not cover this survey. Give --ortho the survey's raster.")
+            raise CrackgisError(
+                f"{paths[0]} does not cover this survey.",
+                "Give --ortho the survey's raster.",
+                code="no_imagery",
+                option="ortho",
+            )
         if differs(mosaic, swatches_of(survey)):
             raise CrackgisError(
-                f"{paths[0]} is not the imagery that this survey was made from. Give --ortho that flight's."
+                f"{paths[0]} is not the imagery that this survey was made from.",
+                "Give --ortho that flight's.",
+                code="no_imagery",
+                option="ortho",
             )
         on_refusal.pop_all()
     return mosaic

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from crackgis import __version__
-from crackgis.errors import CrackgisError
 from crackgis.store.versions import FORMATS
+from crackgis.errors import CrackgisError, at_fault
 
 COARSEST_SCORED_GSD_MM = 10.0
 # Before any such survey of pavement, and after 1970 and 1980, to which a camera's clock resets.
@@ -67,6 +67,7 @@ def is_coarse(gsd_mm: float) -> bool:
     return round(gsd_mm, 1) > COARSEST_SCORED_GSD_MM
 
 
+@at_fault("date")
 def as_date(date: datetime.date | str | None) -> datetime.date | None:
     """A flight's date, from wherever it came. One that no flight can have had is refused."""
     if not date:

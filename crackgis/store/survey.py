@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 import geopandas as gpd
 import pandas as pd
 
-from crackgis.errors import CrackgisError
+from crackgis.errors import CrackgisError, Message
 from crackgis.files import StrPath
 from crackgis.geometry import LocalProjection
 from crackgis.store import survey_schema as schema
@@ -93,9 +93,10 @@ class Survey(LayerFile):
         try:
             date = date or as_date(row["date"])
         except CrackgisError:
-            self.date_fault = (
-                f"The date in {path}, {row['date']!r}, is not a date on which it can have been flown. "
-                "Correct it with `crackgis update --date YYYY-MM-DD`."
+            self.date_fault = Message(
+                f"The date in {path}, {row['date']!r}, is not a date on which it can have been flown.",
+                "Correct it with `crackgis update --date YYYY-MM-DD`.",
+                code="no_date",
             )
         self.run = Run.from_row(row | {"date": date})
 

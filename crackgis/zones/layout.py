@@ -11,7 +11,7 @@ import pandas as pd
 import pyproj
 import shapely
 
-from crackgis.errors import CrackgisError
+from crackgis.errors import CrackgisError, at_fault
 from crackgis.files import StrPath
 from crackgis.geometry import LocalProjection, polygons_of, without_slivers
 from crackgis.standards.thresholds import D6433, Standard, load_standard
@@ -95,6 +95,7 @@ class Layout:
         ].reset_index(drop=True)
 
 
+@at_fault("sections")
 def _read_sections(
     path: StrPath, extent: shapely.Geometry, projection: LocalProjection, id_field: str | None
 ) -> gpd.GeoDataFrame:

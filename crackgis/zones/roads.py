@@ -10,7 +10,7 @@ import shapely
 from numpy.typing import NDArray
 from shapely.ops import substring
 
-from crackgis.errors import CrackgisError
+from crackgis.errors import CrackgisError, at_fault
 from crackgis.files import StrPath
 from crackgis.geometry import LocalProjection, subtract
 from crackgis.vectors.features import read_features
@@ -27,6 +27,7 @@ _OVERLAP_M = 0.01
 _CLOSEST_VERTICES_M = 0.1
 
 
+@at_fault("roads")
 def read_roads(
     path: StrPath, extent: shapely.Geometry, projection: LocalProjection, usual_width_m: float | None
 ) -> gpd.GeoDataFrame:
@@ -53,8 +54,9 @@ def read_roads(
     is_wrong = given.notna() & ~is_known & ~(widths.eq(0) & bool(usual_width_m))
     if len(wrong := near.index[is_wrong[near.index]]):
         raise CrackgisError(
-            f"{given.name} of the road {routes[wrong[0]]} in {path} is {given[wrong[0]]}. {_WIDTH_ADVICE} "
-            "--road-width stands in for a blank or 0."
+            f"{given.name} of the road {routes[wrong[0]]} in {path} is {given[wrong[0]]}. {_WIDTH_ADVICE}",
+            "--road-width stands in for a blank or 0.",
+            option="road-width",
         )
     return _near(_joined(table[routes.isin(near["route"])]), extent, projection).reset_index(drop=True)
 

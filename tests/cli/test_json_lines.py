@@ -71,8 +71,11 @@ def test_an_error_has_a_code_and_the_option_at_fault(cli, tmp_path, words, statu
 
 
 def test_a_warning_is_an_event(cli, tmp_path):
-    survey = shutil.copy(STORED, tmp_path)
-    shutil.copy(SAMPLES / "road_2024.tif", tmp_path / "road_2025.tif")
+    ortho = shutil.copy(SAMPLE, tmp_path / "ortho.tif")
+    survey = crackgis.process(
+        ortho, tmp_path / "out.gpkg", bounds=(500196, 5400300.5, 500199, 5400302.5)
+    ).path
+    shutil.copy(SAMPLES / "road_2024.tif", ortho)
     _, printed = events(cli, "report", survey, "-o", tmp_path / "report.html")
     (warning,) = [event for event in printed if event["event"] == "warning"]
     assert (warning["code"], warning["option"]) == ("no_imagery", "ortho")

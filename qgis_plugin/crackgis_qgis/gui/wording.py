@@ -30,7 +30,7 @@ _ADVICE = {
     "no_pavement": "On the Process tab, set “Sections”, “Polygons”, or “Roads” with “Road width”.",
     "no_date": "Use “Set date…” on the Compare tab.",
     "no_crs": "Set the right CRS in the layer's properties.",
-    "no_imagery": "Add it to this project, under the name that it had.",
+    "no_imagery": "Add the survey's orthomosaic to this project, under the name that it had.",
     "no_trend_imagery": "For those, open the surveys and their orthomosaics in this project.",
     "one_layer": "For another, export a format that holds several.",
 }
