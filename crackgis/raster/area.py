@@ -9,7 +9,7 @@ import shapely
 from affine import Affine
 from rasterio.features import rasterize
 
-from crackgis.errors import CrackgisError
+from crackgis.errors import CrackgisError, at_fault
 from crackgis.files import StrPath
 from crackgis.geometry import transformed
 from crackgis.raster.datasets import quietly
@@ -32,29 +32,33 @@ def area_of_interest(
     extent = shapely.box(*covered[:, 1::-1].min(axis=0), *covered[:, :1:-1].max(axis=0))
     shapes = {}
     if aoi is not None:
-        features = read_features(
-            aoi, crs, "polygon", usual_layer="aoi", extent=transformed(extent, transform)
-        )
-        shapes[f"The area in {aoi}"] = features.geometry.to_numpy()
+        with at_fault("aoi"):
+            features = read_features(
+                aoi, crs, "polygon", usual_layer="aoi", extent=transformed(extent, transform)
+            )
+        shapes["aoi"] = features.geometry.to_numpy()
     if bounds is not None:
         if len(bounds) != 4 or not (
             np.isfinite(bounds).all() and bounds[0] < bounds[2] and bounds[1] < bounds[3]
         ):
             raise CrackgisError(
-                "--bounds is not a rectangle; give left, bottom, right and top in the raster's CRS"
+                "--bounds is not a rectangle; give left, bottom, right and top in the raster's CRS",
+                option="bounds",
             )
-        shapes["--bounds"] = np.array([shapely.box(*bounds)])
+        shapes["bounds"] = np.array([shapely.box(*bounds)])
     if not shapes:
         return None
     area = extent
     left, bottom, right, top = transformed(extent, transform).bounds
-    for name, polygons in shapes.items():
+    for option, polygons in shapes.items():
         polygons = transformed(polygons, ~transform)
         area &= shapely.union_all(repaired(polygons[shapely.intersects(shapely.envelope(polygons), extent)]))
         if not area.area or not meets(area, covered).any():
+            name = f"The area in {aoi}" if option == "aoi" else "The box to survey"
             raise CrackgisError(
                 f"{name} misses the raster, which spans {left:.10g} {bottom:.10g} {right:.10g} {top:.10g} "
-                f"in {crs.name}; check its place and its CRS"
+                f"in {crs.name}; check its place and its CRS",
+                option=option,
             )
     return shapely.multipolygons([part for part in shapely.get_parts(area) if part.area])
 
