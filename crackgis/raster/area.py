@@ -57,7 +57,8 @@ def area_of_interest(
             name = f"The area in {aoi}" if option == "aoi" else "The box to survey"
             raise CrackgisError(
                 f"{name} misses the raster, which spans {left:.10g} {bottom:.10g} {right:.10g} {top:.10g} "
-                f"in {crs.name}; check its place and its CRS",
+                f"in {crs.name}.",
+                f"Check the place and CRS of --{option}.",
                 option=option,
             )
     return shapely.multipolygons([part for part in shapely.get_parts(area) if part.area])

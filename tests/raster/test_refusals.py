@@ -117,7 +117,7 @@ def test_an_area_that_misses(tmp_path, refusal):
     path = write(tmp_path / "a.tif", SCENE)
     geopandas.GeoSeries([shapely.box(15, 44, 15.1, 44.1)], crs=4326).to_file(tmp_path / "aoi.geojson")
     assert "aoi.geojson misses" in refusal(path, aoi=tmp_path / "aoi.geojson")
-    assert "--bounds misses" in refusal(path, bounds=(0, 0, 1, 1))
+    assert all(words in refusal(path, bounds=(0, 0, 1, 1)) for words in ("misses", "--bounds"))
     assert "--bounds is not a rectangle" in refusal(path, bounds=(1, 1, 0, 0))
 
 

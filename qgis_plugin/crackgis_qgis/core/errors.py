@@ -24,7 +24,7 @@ class Message:
         """With the `advice` for its code, or the label of its option, in place of command-line advice."""
         if self.code in advice:
             return f"{self.cause} {advice[self.code]}".rstrip()
-        if self.option in labels:
+        if self.option and self.option in labels:
             verb = "Set" if self.code == "missing" else "Check"
             return f"{self.cause.rstrip('.')}. {verb} “{labels[self.option]}”."
         return self.text
