@@ -204,6 +204,7 @@ def test_a_read_only_survey_carries_on_in_a_copy(desk):
     assert page.task is not None
     desk.press("n")
     desk.finish(page)
+    desk.hear_from_engine()
     desk.press("y")
     answers = ["rejected", "accepted", "rejected", "accepted", "open"]
     assert statuses(desk.folder / "copy.gpkg", 5) == answers, text_of(page.problem)
@@ -219,6 +220,7 @@ def test_a_survey_of_many_tiles_opens_before_they_are_all_added(desk):
         database.execute(
             "UPDATE survey SET settings = json_set(settings, '$.inputs', json(?))", [json.dumps(tiles)]
         )
+        database.execute("UPDATE survey SET settings = json_remove(settings, '$.input_folders')")
     workspace = desk.panel.workspace
     waiting = []
     workspace.monitor.changed.connect(lambda: waiting.append(len(workspace.imagery.waiting)))
