@@ -55,8 +55,10 @@ def _in_order(given: Sequence[StrPath | Survey]) -> list[tuple[datetime.date, St
             raise CrackgisError(survey.date_fault)
         if survey.run.date is None:
             raise CrackgisError(
-                f"{survey.path} has no date. Give it with `crackgis update {survey.path} --date YYYY-MM-DD`, "
-                "or pass --date to `process`."
+                f"{survey.path} has no date.",
+                f"Give it with `crackgis update {survey.path} --date YYYY-MM-DD`, "
+                "or pass --date to `process`.",
+                code="no_date",
             )
         survey.check_updated()
         dated.append((survey.run.date, survey.path))
@@ -64,8 +66,9 @@ def _in_order(given: Sequence[StrPath | Survey]) -> list[tuple[datetime.date, St
     for (date, first), (next_date, second) in itertools.pairwise(dated):
         if date == next_date:
             raise CrackgisError(
-                f"{first} and {second} are both dated {date}. Give one survey for each date, "
-                "or correct one with `crackgis update --date`."
+                f"{first} and {second} are both dated {date}. Give one survey for each date.",
+                "Correct a wrong one with `crackgis update --date`.",
+                code="no_date",
             )
     return dated
 

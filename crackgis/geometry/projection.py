@@ -33,8 +33,10 @@ class LocalProjection:
         longitude, latitude = (angle * self._degrees for angle in self._to_angles.transform(*self.centre))
         if not (abs(latitude) <= 90 and abs(longitude) <= 360):
             raise CrackgisError(
-                f"({centre[0]:.10g}, {centre[1]:.10g}) is not on the Earth in {self.crs.name}; "
-                "give the right coordinate system with --crs"
+                f"({centre[0]:.10g}, {centre[1]:.10g}) is not on the Earth in {self.crs.name}.",
+                "Give the right coordinate system with --crs.",
+                code="no_crs",
+                option="crs",
             )
         self._to_mercator = pyproj.Transformer.from_pipeline(
             f"+proj=tmerc +lat_0={latitude:.12f} +lon_0={longitude:.12f} "

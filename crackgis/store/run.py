@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from crackgis import __version__
-from crackgis.store.versions import FORMATS
 from crackgis.errors import CrackgisError, at_fault
+from crackgis.store.versions import FORMATS
 
 COARSEST_SCORED_GSD_MM = 10.0
 # Before any such survey of pavement, and after 1970 and 1980, to which a camera's clock resets.
