@@ -1,1 +1,1 @@
-"""From a tile's maps to something small, and from all tiles to a layer."""
+"""Extractors, which turn a model's maps into a survey's layers. `extractor.py` has their interface."""

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from crackgis.extract.columns import Columns
-from crackgis.extract.widths import measure_profiles
+from crackgis.extract.extractor import Columns, TileMaps
+from crackgis.extract.profiles import measure_profiles
 from crackgis.graph.cleaning import may_survive_cleaning
 from crackgis.graph.thinning import thin
-from crackgis.raster import Tile, TileImage
 
 _SKELETON_STROKE_PX = np.float32(4)
 """About how wide a network draws its centreline."""
@@ -56,16 +55,15 @@ class Centreline(Columns):
         return self.strokes if len(self.strokes) else np.broadcast_to(_SKELETON_STROKE_PX, len(self.rows))
 
 
-def skeleton_centreline(
-    skeleton: NDArray[np.uint8], low: int, high: int, image: TileImage, tile: Tile, gsd_mm: float
-) -> Centreline:
+def skeleton_centreline(maps: TileMaps, low: int, high: int, gsd_mm: float) -> Centreline:
     """Thin a network's skeleton map, and take intensity profiles across it from the source's pixels."""
+    skeleton, image, tile, halo = maps.maps["skeleton"], maps.image, maps.tile, maps.halo
     thinned = thin(skeleton >= low)
     if image.is_cut:
         skeleton = _with_strength_from_beyond(skeleton, thinned, image.valid)
     if not image.valid.all():
         thinned &= cv2.morphologyEx(image.valid.view(np.uint8), cv2.MORPH_OPEN, _SLIVER).view(bool)
-    rows, columns, halo = core_pixels(thinned, image, tile)
+    rows, columns = core_pixels(thinned, maps)
     is_strong = skeleton[rows, columns] >= high
     wanted = may_survive_cleaning(rows - halo, columns - halo, is_strong, tile.box.shape, gsd_mm)
     rows, columns = rows[wanted], columns[wanted]
@@ -103,14 +101,10 @@ def _with_strength_from_beyond(
     return raised
 
 
-def core_pixels(
-    thinned: NDArray[np.bool_], image: TileImage, tile: Tile
-) -> tuple[NDArray[np.intp], NDArray[np.intp], int]:
-    """The image rows and columns of the observed centreline in the tile's core, and the halo round it."""
-    halo = (thinned.shape[0] - tile.height) // 2
-    core = np.s_[halo : halo + tile.height, halo : halo + tile.width]
-    rows, columns = np.divmod(np.flatnonzero(thinned[core] & image.valid[core]), tile.width)
-    return rows + halo, columns + halo, halo
+def core_pixels(thinned: NDArray[np.bool_], maps: TileMaps) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The rows and columns in `thinned` of the observed centreline in the tile's core."""
+    rows, columns = np.divmod(np.flatnonzero(maps.core(thinned) & maps.valid), maps.tile.width)
+    return rows + maps.halo, columns + maps.halo
 
 
 def directions(

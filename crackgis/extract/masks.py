@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from scipy.ndimage import map_coordinates
 
 from crackgis.extract.centreline import Centreline, core_pixels, directions
+from crackgis.extract.extractor import TileMaps
 from crackgis.geometry import unit
 from crackgis.graph.thinning import thin
-from crackgis.raster import Tile, TileImage
 
 _RAY_STEP_PX = 0.5
 # On a narrower line, pixels cannot tell a square end from a round one.
@@ -55,11 +55,12 @@ def _without_pinholes(band: NDArray[np.bool_]) -> NDArray[np.uint8]:
     return solid
 
 
-def mask_centreline(depth: NDArray[np.float32], image: TileImage, tile: Tile) -> Centreline:
-    """Thin a mask, given as its `mask_depth`, and measure the mask's own width across each pixel."""
+def mask_centreline(maps: TileMaps) -> Centreline:
+    """Thin a mask, whose `mask_depth` is the map "depth", and measure its own width across each pixel."""
+    depth, image, tile, halo = maps.maps["depth"], maps.image, maps.tile, maps.halo
     band = depth > 0
     thinned = thin(band)
-    rows, columns, halo = core_pixels(thinned, image, tile)
+    rows, columns = core_pixels(thinned, maps)
     place, half = columns + 1j * rows, depth[rows, columns]
     along = directions(thinned, rows, columns)
     stroke, offset = _cut_across(band, place, along, half)

@@ -1,4 +1,4 @@
-"""Finished blocks, kept beside the output so that a run that stops can carry on."""
+"""Finished tiles, kept beside the output so that a run that stops can carry on."""
 
 import math
 import sqlite3
@@ -7,9 +7,15 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import numpy as np
+import safetensors.numpy
+
 from crackgis.errors import CrackgisError
+from crackgis.extract.extractor import Arrays
+from crackgis.pipeline.jobs import TileResult
 from crackgis.raster import Tile
 
+_DONE = ""  # the part that is saved last for each tile
 _COMMIT_SECONDS = 0.25
 _WORTH_KEEPING_SECONDS = 10.0
 
@@ -23,20 +29,24 @@ class Checkpoint:
             """PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = 65536; PRAGMA synchronous = NORMAL;
                BEGIN EXCLUSIVE;
                CREATE TABLE IF NOT EXISTS run (key TEXT);
-               CREATE TABLE IF NOT EXISTS blocks (row, col, height, width, result, PRIMARY KEY (row, col));
+               CREATE TABLE IF NOT EXISTS tiles
+                   (part, row, col, height, width, arrays, PRIMARY KEY (part, row, col));
                COMMIT;"""
         )
         if database.execute("SELECT key FROM run").fetchall() != [(key,)]:
             with database:
-                database.execute("DELETE FROM blocks")
+                database.execute("DELETE FROM tiles")
                 database.execute("DELETE FROM run")
                 database.execute("INSERT INTO run VALUES (?)", (key,))
-        self.resumed = {Tile(*row) for row in database.execute("SELECT row, col, height, width FROM blocks")}
-        """The blocks that an earlier run of the same command finished."""
+        self.resumed = {tile for tile, _ in self.results(_DONE)}
+        """The tiles that an earlier run of the same command finished."""
 
-    def add(self, block: Tile, result: bytes) -> None:
-        place = [int(number) for number in (block.row, block.col, block.height, block.width)]
-        self._database.execute("INSERT INTO blocks VALUES (?, ?, ?, ?, ?)", (*place, result))
+    def add(self, tile: Tile, result: TileResult) -> None:
+        place = [int(number) for number in (tile.row, tile.col, tile.height, tile.width)]
+        for part, arrays in (result | {_DONE: {}}).items():
+            # Plain arrays, so that reading a checkpoint back runs no code.
+            packed = safetensors.numpy.save({name: np.ascontiguousarray(a) for name, a in arrays.items()})
+            self._database.execute("REPLACE INTO tiles VALUES (?, ?, ?, ?, ?, ?)", (part, *place, packed))
         if time.monotonic() - self._committed_at > _COMMIT_SECONDS:
             self.commit()
 
@@ -44,11 +54,11 @@ class Checkpoint:
         self._database.commit()
         self._committed_at = time.monotonic()
 
-    def results(self) -> Iterator[tuple[Tile, bytes]]:
-        """Each block that observed any ground, in reading order."""
-        for *place, result in self._database.execute("SELECT * FROM blocks ORDER BY row, col"):
-            if result:
-                yield Tile(*place), result
+    def results(self, part: str) -> Iterator[tuple[Tile, Arrays]]:
+        """One part of the result of each tile that observed any ground, in reading order."""
+        query = "SELECT row, col, height, width, arrays FROM tiles WHERE part = ? ORDER BY row, col"
+        for *place, packed in self._database.execute(query, [part]):
+            yield Tile(*place), safetensors.numpy.load(packed)
 
 
 @contextmanager

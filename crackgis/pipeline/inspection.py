@@ -11,16 +11,16 @@ import numpy as np
 from crackgis.errors import CrackgisError
 from crackgis.files import StrPath
 from crackgis.models import load_model
-from crackgis.pipeline.blocks import ImageJob
 from crackgis.pipeline.dates import flight_date
+from crackgis.pipeline.jobs import ImageJob
 from crackgis.pipeline.workers import default_workers, on_threads
 from crackgis.raster import open_imagery
 from crackgis.raster.address import local_path
 from crackgis.store.run import finest_crack_mm, is_coarse
 from crackgis.summaries import Result, TextTable
 
-_TIMED_BLOCKS_PER_WORKER = 4
-# Joining the blocks and writing the file, as a share of the time on the blocks, and starting up.
+_TIMED_TILES_PER_WORKER = 4
+# Joining the tiles and writing the file, as a share of the time on the tiles, and starting up.
 _GRAPH_SHARE = 0.3
 _START_SECONDS = 2.0
 
@@ -61,7 +61,7 @@ def inspect_raster(
 ) -> RasterInfo:
     loaded = load_model(model)
     with open_imagery(local_path(path), bidx=bidx or None, crs=crs, gsd_mm=gsd) as mosaic:
-        job = ImageJob(mosaic, mosaic.grid(loaded.spec.gsd_range_mm), loaded, device, keep_maps=False)
+        job = ImageJob(mosaic, loaded, device)
         with closing(job):
             return RasterInfo(
                 str(Path(path)),
@@ -80,15 +80,15 @@ def inspect_raster(
 
 
 def _estimated_seconds(job: ImageJob) -> float:
-    """Time a few blocks drawn from all over the raster."""
-    blocks, workers = job.mosaic.tiles(job.grid, job.block_px), default_workers()
-    drawn = np.random.default_rng(0).permutation(len(blocks))[: workers * _TIMED_BLOCKS_PER_WORKER]
+    """Time a few tiles drawn from all over the raster."""
+    tiles, workers = job.mosaic.tiles(job.grid, job.tile_px), default_workers()
+    drawn = np.random.default_rng(0).permutation(len(tiles))[: workers * _TIMED_TILES_PER_WORKER]
     started_at = time.perf_counter()
-    timed = dict(on_threads(job, [blocks[index] for index in sorted(drawn)], workers))
-    seconds_per_block = (time.perf_counter() - started_at) / max(len(timed), 1)
-    if not any(timed.values()) and not any(job.mosaic.read(job.grid, block, 0) for block in blocks):
+    timed = dict(on_threads(job, [tiles[index] for index in sorted(drawn)], workers))
+    seconds_per_tile = (time.perf_counter() - started_at) / max(len(timed), 1)
+    if not any(timed.values()) and not any(job.mosaic.read(job.grid, tile, 0) for tile in tiles):
         raise CrackgisError(
             f"{job.mosaic.paths[0]} shows no pavement, only nodata or pure black or white. "
             "If it is a crack mask, give it to `crackgis vectorize`."
         )
-    return _START_SECONDS + seconds_per_block * len(blocks) * (1 + _GRAPH_SHARE)
+    return _START_SECONDS + seconds_per_tile * len(tiles) * (1 + _GRAPH_SHARE)

@@ -1,35 +1,40 @@
 """`process` and `vectorize`: a raster in, a survey's GeoPackage out."""
 
 import datetime
+import hashlib
 import json
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 import shapely
+from affine import Affine
+from threadpoolctl import threadpool_limits
 
 from crackgis import __version__
-from crackgis.condition.assessment import assess
 from crackgis.errors import CrackgisError
+from crackgis.extract.extractor import Extraction
 from crackgis.files import StrPath, check_output, replacing, vector_path
 from crackgis.geometry import transformed
 from crackgis.models import load_model
-from crackgis.pipeline.assembly import assemble, evidence_tiles, map_tiles
-from crackgis.pipeline.blocks import ImageJob, Job, MaskJob
 from crackgis.pipeline.checkpoint import Checkpoint, checkpoint_for
 from crackgis.pipeline.dates import flight_date
+from crackgis.pipeline.jobs import ImageJob, Job, MaskJob
 from crackgis.pipeline.maps import remove_sidecars, write_maps
 from crackgis.pipeline.workers import default_workers, on_cluster, on_threads
 from crackgis.progress import Progress, silent
 from crackgis.raster import open_imagery, open_mask
 from crackgis.raster.address import local_path
-from crackgis.store import Run, Survey, write_survey
+from crackgis.store import Run, Survey, SurveyLayers, write_survey
+from crackgis.store.evidence import EvidenceTile
 from crackgis.store.locations import located
 from crackgis.store.run import as_date
+from crackgis.updating.deriving import derive_layers
 from crackgis.zones.layout import Layout, LayoutOptions
 
 logger = logging.getLogger(__name__)
@@ -65,7 +70,7 @@ def process(
     loaded = load_model(model)
     bands = None if bidx is None else np.ravel(bidx).tolist() or None
     with open_imagery(paths, bidx=bands, **_placement(options)) as mosaic:
-        job = ImageJob(mosaic, mosaic.grid(loaded.spec.gsd_range_mm), loaded, device, keep_maps=bool(maps))
+        job = ImageJob(mosaic, loaded, device, keep_maps=bool(maps))
         with closing(job):
             settings: dict[str, Any] = {"bidx": bands, "device": device}
             if not options.get("scheduler"):
@@ -153,11 +158,10 @@ def _run(
 
 
 def _work_key(job: Job, run: Run, keep_maps: bool) -> str:
-    """Everything that a block's result depends on."""
+    """Everything that a tile's result depends on."""
     runtime = [run.settings.get(name) for name in ("device", "runtime")]
-    return json.dumps(
-        [__version__, job.mosaic.fingerprint, run.model_sha256, runtime, job.block_px, keep_maps]
-    )
+    parts = [extractor.name for extractor in job.extractors] + ["maps"] * keep_maps
+    return json.dumps([__version__, job.mosaic.fingerprint, run.model_sha256, runtime, job.tile_px, parts])
 
 
 def _survey(job: Job, run: Run, out: Path, maps: StrPath | None, options: SurveyOptions) -> Survey:
@@ -167,38 +171,66 @@ def _survey(job: Job, run: Run, out: Path, maps: StrPath | None, options: Survey
     for output in filter(None, (out, maps)):  # Only now is it known what a VRT refers to.
         check_output(output, overwrite=overwrite, inputs=job.mosaic.files)
     with checkpoint_for(out, _work_key(job, run, bool(maps))) as checkpoint:
-        _run_blocks(job, checkpoint, options)
+        _run_tiles(job, checkpoint, options)
         job.mosaic.close()  # Its decoded tiles make room for the graph.
         progress("Building the graph", 0, 2)
-        layers = assess(assemble(job, run, checkpoint.results()), layout)
+        layers = derive_layers(_detected(job, run, checkpoint), layout)
         progress("Building the graph", 1, 2)
         with replacing(out, overwrite=overwrite) as draft:
-            write_survey(draft, layers, evidence_tiles(job.grid, checkpoint.results()))
-            if maps:
+            write_survey(draft, layers, _evidence(job, checkpoint))
+            if maps and isinstance(job, ImageJob):
                 with replacing(maps, overwrite=overwrite) as maps_draft:
-                    write_maps(
-                        maps_draft, job.grid, job.mosaic.crs, job.block_px, map_tiles(checkpoint.results())
-                    )
+                    names, tiles = job.model.spec.outputs, checkpoint.results("maps")
+                    write_maps(maps_draft, job.grid, job.mosaic.crs, names, job.tile_px, tiles)
                     remove_sidecars(Path(maps))
         progress("Building the graph", 2, 2)
     return Survey(out)
 
 
-def _run_blocks(job: Job, checkpoint: Checkpoint, options: SurveyOptions) -> None:
-    blocks = job.mosaic.tiles(job.grid, job.block_px)
-    left = [block for block in blocks if block not in checkpoint.resumed]
+def _detected(job: Job, run: Run, checkpoint: Checkpoint) -> SurveyLayers:
+    """The extractors' layers, from the results of all tiles."""
+    if not any(checkpoint.results("evidence")):
+        raise CrackgisError(
+            f"{job.mosaic.paths[0]} holds nothing but nodata in the area asked for.",
+            "Check the file, and any --aoi or --bounds.",
+            option="bounds",
+        )
+    found = Extraction(job.grid, job.mosaic.projection, run.gsd_mm)
+    # BLAS rounds differently on more threads, and widths must not depend on the machine's cores.
+    with threadpool_limits(1, "blas"):
+        for extractor in job.extractors:
+            extractor.merge(checkpoint.results(extractor.name), found)
+    # The id by which a database knows the survey, however it is later renamed, moved or updated.
+    digest = hashlib.sha256(f"{run.date} {run.model_sha256}".encode())
+    for name in ("branches", "footprint"):
+        digest.update(shapely.get_coordinates(found.layers[name].geometry).tobytes())
+    return SurveyLayers(
+        replace(run, settings=run.settings | {"survey_id": digest.hexdigest()[:16]}), found.layers
+    )
+
+
+def _evidence(job: Job, checkpoint: Checkpoint) -> Iterator[EvidenceTile]:
+    for tile, pngs in checkpoint.results("evidence"):
+        transform = job.grid.transform @ Affine.translation(tile.col, tile.row)
+        faint, appearance = pngs["faint"].tobytes(), pngs["appearance"].tobytes()
+        yield EvidenceTile.of_block(transform, tile.width, tile.height, faint, appearance or None)
+
+
+def _run_tiles(job: Job, checkpoint: Checkpoint, options: SurveyOptions) -> None:
+    tiles = job.mosaic.tiles(job.grid, job.tile_px)
+    left = [tile for tile in tiles if tile not in checkpoint.resumed]
     if checkpoint.resumed:
         logger.warning(
-            "Carrying on from an earlier run: %d of %d blocks are done.", len(blocks) - len(left), len(blocks)
+            "Carrying on from an earlier run: %d of %d tiles are done.", len(tiles) - len(left), len(tiles)
         )
     if scheduler := options.get("scheduler"):
         results = on_cluster(job, left, scheduler)
     else:
         results = on_threads(job, left, options.get("workers") or default_workers())
     progress = options.get("progress") or silent
-    progress("Finding cracks", len(blocks) - len(left), len(blocks))
+    progress("Finding cracks", len(tiles) - len(left), len(tiles))
     with closing(results):
-        for done, (block, result) in enumerate(results, len(blocks) - len(left) + 1):
-            checkpoint.add(block, result)
-            progress("Finding cracks", done, len(blocks))
+        for done, (tile, result) in enumerate(results, len(tiles) - len(left) + 1):
+            checkpoint.add(tile, result)
+            progress("Finding cracks", done, len(tiles))
     checkpoint.commit()

@@ -1,4 +1,4 @@
-"""Running a job over many blocks, on threads or on a Dask cluster."""
+"""Running a job over many tiles, on threads or on a Dask cluster."""
 
 import functools
 import os
@@ -12,7 +12,7 @@ import cv2
 from threadpoolctl import threadpool_limits
 
 from crackgis.errors import CrackgisError
-from crackgis.pipeline.blocks import Job
+from crackgis.pipeline.jobs import Job, TileResult
 from crackgis.raster import Tile
 
 _QUEUED_PER_WORKER = 3
@@ -23,18 +23,18 @@ def default_workers() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def on_threads(job: Job, blocks: list[Tile], workers: int) -> Generator[tuple[Tile, bytes]]:
+def on_threads(job: Job, tiles: list[Tile], workers: int) -> Generator[tuple[Tile, TileResult]]:
     """Threads suffice: decoding, the network and the image work all release the interpreter lock."""
     with _one_thread_each():
         pool = ThreadPoolExecutor(workers)
         try:
-            yield from _completed(lambda block: pool.submit(job, block), blocks, lambda: workers)
+            yield from _completed(lambda tile: pool.submit(job, tile), tiles, lambda: workers)
         finally:
             pool.shutdown(cancel_futures=True)
 
 
-def on_cluster(job: Job, blocks: list[Tile], address: str) -> Generator[tuple[Tile, bytes]]:
-    """Dask runs a block again elsewhere if its worker dies."""
+def on_cluster(job: Job, tiles: list[Tile], address: str) -> Generator[tuple[Tile, TileResult]]:
+    """Dask runs a tile again elsewhere if its worker dies."""
     try:
         from distributed import Client
     except ImportError as error:
@@ -47,26 +47,26 @@ def on_cluster(job: Job, blocks: list[Tile], address: str) -> Generator[tuple[Ti
         # A task rather than scattered data, so that the scheduler can make it again when workers are lost.
         pickled_job = client.submit(bytes, pickle.dumps(job))
         submit = functools.partial(client.get_executor(pure=False).submit, _run_pickled, pickled_job)
-        yield from _completed(submit, blocks, lambda: sum(client.nthreads().values()) or 1)
+        yield from _completed(submit, tiles, lambda: sum(client.nthreads().values()) or 1)
 
 
 def _completed(
-    submit: Callable[[Tile], Future[bytes]], blocks: Iterable[Tile], workers: Callable[[], int]
-) -> Iterator[tuple[Tile, bytes]]:
-    """Results as they finish. Few blocks are ever waiting, so memory does not grow with the raster."""
-    waiting = iter(blocks)
-    running: dict[Future[bytes], Tile] = {}
+    submit: Callable[[Tile], Future[TileResult]], tiles: Iterable[Tile], workers: Callable[[], int]
+) -> Iterator[tuple[Tile, TileResult]]:
+    """Results as they finish. Few tiles are ever waiting, so memory does not grow with the raster."""
+    waiting = iter(tiles)
+    running: dict[Future[TileResult], Tile] = {}
     while True:
         room = max(workers() * _QUEUED_PER_WORKER - len(running), 0)
-        running |= {submit(block): block for block in islice(waiting, room)}
+        running |= {submit(tile): tile for tile in islice(waiting, room)}
         if not running:
             return
         for future in wait(running, return_when=FIRST_COMPLETED).done:
             yield running.pop(future), future.result()
 
 
-def _run_pickled(pickled_job: bytes, block: Tile) -> bytes:
-    return _job_on_this_worker(pickled_job)(block)
+def _run_pickled(pickled_job: bytes, tile: Tile) -> TileResult:
+    return _job_on_this_worker(pickled_job)(tile)
 
 
 @functools.lru_cache(maxsize=2)

@@ -1,17 +1,7 @@
 """Reading imagery and masks tile by tile, in true ground units."""
 
-from crackgis.raster.footprint import footprint_piece, join_footprint
 from crackgis.raster.grid import Grid, Tile
 from crackgis.raster.mosaic import Mosaic, TileImage
 from crackgis.raster.opening import open_imagery, open_mask
 
-__all__ = [
-    "Grid",
-    "Mosaic",
-    "Tile",
-    "TileImage",
-    "footprint_piece",
-    "join_footprint",
-    "open_imagery",
-    "open_mask",
-]
+__all__ = ["Grid", "Mosaic", "Tile", "TileImage", "open_imagery", "open_mask"]

@@ -8,7 +8,7 @@ import shapely
 from affine import Affine
 from rasterio.features import geometry_mask
 
-from crackgis.extract.branches import build_network
+from crackgis.extract.branches import build_graph
 from crackgis.extract.centreline import Centreline
 from crackgis.geometry import Shapes, transformed
 from crackgis.graph.smoothing import smooth_lines
@@ -50,9 +50,7 @@ def faint_lines(
     )
     smooth = cv2.resize(evidence, None, fx=FAINT_CELL_PX, fy=FAINT_CELL_PX, interpolation=cv2.INTER_LINEAR)
     rows, columns = np.nonzero(thin(smooth >= max(_SHARE_OF_PEAK * peak, FAINTEST)))
-    network = build_network(
-        Centreline.unmeasured(rows, columns, np.full(len(rows), 255, np.uint8)), gsd_mm, 0
-    )
+    network = build_graph(Centreline.unmeasured(rows, columns, np.full(len(rows), 255, np.uint8)), gsd_mm, 0)
     lines = shapely.transform(smooth_lines(network), lambda xy: (xy + 0.5) / FAINT_CELL_PX)
     parts = shapely.get_parts(shapely.intersection(lines, unexplained))
     is_stub = (shapely.length(parts) < _CLEAR_CELLS) & shapely.dwithin(parts, unexplained.boundary, 1e-6)

@@ -7,11 +7,9 @@ from typing import Unpack
 import geopandas as gpd
 import shapely
 
-from crackgis.condition.assessment import assess
 from crackgis.files import StrPath
 from crackgis.files.seal import edited_tables
 from crackgis.geometry import AffineApproximation
-from crackgis.graph import graph_tables
 from crackgis.progress import Progress, silent
 from crackgis.standards.thresholds import D6433, Standard
 from crackgis.store import Survey, SurveyLayers
@@ -21,6 +19,7 @@ from crackgis.store.run import as_date
 from crackgis.store.survey import rewrite_survey
 from crackgis.store.transaction import FID, Transaction, transaction
 from crackgis.store.versions import migrate_survey
+from crackgis.updating.deriving import derive_layers
 from crackgis.updating.edits import name_in_edits, read_segments
 from crackgis.updating.own_fields import with_given_names, with_own_columns
 from crackgis.updating.rebuilding import rebuild
@@ -55,16 +54,14 @@ def update(
         lines, edits = rebuild(file, read_segments(file, approximation), approximation, gsd_mm)
         progress(_STAGE, 1, 3)
 
-        graph = graph_tables(gpd.GeoDataFrame(lines, crs=crs), footprint, survey.projection, gsd_mm)
-        graph.branches["branch_id"] = lines["branch_id"]
-        layers = SurveyLayers(run, graph._asdict()).with_frames(
+        layers = SurveyLayers(run, {"branches": gpd.GeoDataFrame(lines, crs=crs)}).with_frames(
             footprint=gpd.GeoDataFrame(geometry=[footprint], crs=crs),
             defects=gpd.GeoDataFrame(file.read(schema.DEFECTS), crs=crs)
             if file.has(schema.DEFECTS)
             else None,
             edits=edits if len(edits) or file.has(schema.EDITS) else None,
         )
-        layers = assess(layers, layout)
+        layers = derive_layers(layers, layout)
         progress(_STAGE, 2, 3)
 
         if layout.sections is None and run.settings.get("sections") != "file":

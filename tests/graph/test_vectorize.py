@@ -13,7 +13,7 @@ from scipy import ndimage
 from shapely import LineString, affinity
 
 import crackgis
-from crackgis.pipeline import blocks, surveying
+from crackgis.pipeline import jobs, surveying
 from tests.scenes import GSD_M, ORIGIN, drawn, ray, ring, write_raster
 
 SHAPE = (1300, 1300)
@@ -216,7 +216,7 @@ def test_an_inverted_mask_is_refused(vectorize):
 
 @settings(max_examples=10)
 @given(st.integers(0, 10_000), st.sampled_from([64, 112, 256]), st.integers(1, 4))
-def test_the_graph_does_not_depend_on_blocks_or_workers(vectorize, seed, block_px, workers):
+def test_the_graph_does_not_depend_on_tiles_or_workers(vectorize, seed, tile_px, workers):
     random = np.random.default_rng(seed)
     walks = random.uniform(0, 400, (12, 1, 2)) + random.normal(0, 25, (12, 8, 2)).cumsum(axis=1)
     mask = drawn(shapely.linestrings(walks[1:]), (400, 400)) | drawn([LineString(walks[0])], (400, 400), 40)
@@ -224,7 +224,7 @@ def test_the_graph_does_not_depend_on_blocks_or_workers(vectorize, seed, block_p
     expected = [whole.cracks, whole.branches, whole.nodes]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(surveying, "MaskJob", lambda *parts: replace(blocks.MaskJob(*parts), block_px=block_px))
+        patch.setattr(surveying, "MaskJob", lambda *parts: replace(jobs.MaskJob(*parts), tile_px=tile_px))
         split = vectorize(mask, workers=workers)
 
     assert len(list(split.evidence())) > 1

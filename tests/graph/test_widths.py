@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter1d
 from skimage.morphology import skeletonize
 
-from crackgis.extract.widths import PROFILE_FIELDS, Widths, branch_widths, measure_profiles
+from crackgis.extract.profiles import PROFILE_FIELDS, measure_profiles
+from crackgis.extract.widths import Widths, branch_widths
 
 SAMPLES = Path(__file__).parents[2] / "sample_surveys"
 SIZE = 256

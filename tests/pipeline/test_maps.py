@@ -13,19 +13,20 @@ from tests.raster.rasters import PLACES, pavement
 from tests.scenes import write_raster
 
 SIDE = 256
-MAPS = np.random.default_rng(0).integers(0, 256, (3, 700, 600), np.uint8)
+NAMES = ("mask", "skeleton", "uncertainty", "puddle")
+MAPS = np.random.default_rng(0).integers(0, 256, (4, 700, 600), np.uint8)
 # The first, the last and some others are missing, and two are cut short by the edge.
-BLOCKS = [Tile(0, 256, 256, 256), Tile(256, 512, 256, 88), Tile(512, 0, 188, 256)]
+TILES = [Tile(0, 256, 256, 256), Tile(256, 512, 256, 88), Tile(512, 0, 188, 256)]
 
 
 def write(path, place):
     """Returns what was observed."""
     valid, tiles = np.zeros(MAPS.shape[1:], bool), []
-    for block in BLOCKS:
-        core = block.box.within(Box(0, 0, *valid.shape))
+    for tile in TILES:
+        core = tile.box.within(Box(0, 0, *valid.shape))
         valid[core] = MAPS[0][core] > 20
-        tiles.append((block, *pack_maps([image[core] for image in MAPS], valid[core], SIDE)))
-    write_maps(path, Grid(place["transform"], 600, 700, 3), pyproj.CRS(place["crs"]), SIDE, tiles)
+        tiles.append((tile, pack_maps([(image * valid)[core] for image in MAPS], valid[core])))
+    write_maps(path, Grid(place["transform"], 600, 700, 3), pyproj.CRS(place["crs"]), NAMES, SIDE, tiles)
     return valid
 
 
@@ -37,7 +38,8 @@ def test_every_pixel_is_in_its_place(tmp_path, name):
         assert np.array_equal(raster.read_masks(1) > 0, valid)
         assert raster.transform == PLACES[name]["transform"]
         assert pyproj.CRS(raster.crs).name == pyproj.CRS(PLACES[name]["crs"]).name
-        assert raster.scales == pytest.approx([1 / 255] * 3)
+        assert raster.scales == pytest.approx([1 / 255] * 4)
+        assert raster.descriptions == NAMES
 
 
 @pytest.mark.parametrize("crs", [pyproj.CRS("EPSG:32633").to_3d(), pyproj.CRS("+proj=eqearth +datum=WGS84")])
@@ -61,7 +63,7 @@ def test_nothing_is_left_of_earlier_maps(tmp_path):
 
 
 @pytest.mark.parametrize("bytes_short", [1, 1000, 100_000])
-def test_a_full_disk_is_an_error(tmp_path, bytes_short):
+def test_a_full_disk_is_an_error(tmp_path, capfd, bytes_short):
     resource = pytest.importorskip("resource")
     write(tmp_path / "whole.tif", PLACES["feet"])
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -72,3 +74,4 @@ def test_a_full_disk_is_an_error(tmp_path, bytes_short):
             write(tmp_path / "cut.tif", PLACES["feet"])
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert capfd.readouterr().err == ""

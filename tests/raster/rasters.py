@@ -11,7 +11,7 @@ import rasterio.shutil
 from affine import Affine
 from rasterio.enums import ColorInterp
 
-from crackgis.raster import footprint_piece, join_footprint
+from crackgis.extract.areas import merge_polygons, polygonize
 from tests.scenes import CRS, grid, write_raster
 
 TILED = {"tiled": True, "blockxsize": 128, "blockysize": 128}
@@ -136,9 +136,9 @@ def read_whole(mosaic, gsd_range_mm=None, size=128, halo=16, shape=None):
             core = np.s_[halo : halo + tile.height, halo : halo + tile.width]
             place = np.s_[tile.row : tile.row + tile.height, tile.col : tile.col + tile.width]
             pixels[place], valid[place] = image.pixels[core], image.valid[core]
-            pieces.append(footprint_piece(image.valid[core], tile))
+            pieces.append(polygonize(image.valid[core], tile))
     return SimpleNamespace(
-        pixels=pixels, valid=valid, grid=working, footprint=join_footprint(pieces, working)
+        pixels=pixels, valid=valid, grid=working, footprint=merge_polygons(pieces, working)
     )
 
 

@@ -4,7 +4,8 @@ import pytest
 import shapely
 from affine import Affine
 
-from crackgis.raster import Tile, footprint_piece, join_footprint, open_imagery
+from crackgis.extract.areas import merge_polygons, polygonize
+from crackgis.raster import Tile, open_imagery
 from tests.raster.rasters import COLLARS, diamond, difference, pavement, read_whole, write, write_with_collar
 from tests.scenes import grid
 
@@ -103,15 +104,15 @@ def test_a_footprint_keeps_its_holes_and_islands_and_loses_its_seams(tmp_path):
     valid[:200, :300] = valid[250:, 350:] = True
     valid[90:110, 90:110] = False
     pieces = [
-        footprint_piece(valid[row : row + 100, col : col + 100], Tile(row, col, 100, 100))
+        polygonize(valid[row : row + 100, col : col + 100], Tile(row, col, 100, 100))
         for row in (0, 100, 200)
         for col in (0, 100, 200, 300)
     ]
-    footprint = join_footprint(pieces, mosaic.grid())
+    footprint = merge_polygons(pieces, mosaic.grid())
     assert footprint.is_valid and len(footprint.geoms) == 2
     assert shapely.get_num_coordinates(footprint) == 15
     assert footprint.area == pytest.approx(valid.sum() * 0.003**2)
-    assert join_footprint([], mosaic.grid()).geom_type == "MultiPolygon"
+    assert merge_polygons([], mosaic.grid()).geom_type == "MultiPolygon"
 
 
 @pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
@@ -119,6 +120,6 @@ def test_a_footprint_is_exactly_the_observed_pixels(share):
     valid = np.random.default_rng(0).random((30, 40)) < share
     rows, columns = np.nonzero(valid)
     pixels = shapely.union_all(shapely.box(columns + 64, rows + 16, columns + 65, rows + 17))
-    found = footprint_piece(valid, Tile(16, 64, 30, 40))
+    found = polygonize(valid, Tile(16, 64, 30, 40))
     assert found.is_valid
     assert found.equals(pixels)
