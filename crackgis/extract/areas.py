@@ -93,9 +93,10 @@ def merge_polygons(pieces: Iterable[shapely.Geometry], grid: Grid) -> shapely.Mu
     rings, polygon = shapely.get_rings(shapely.get_parts(shapely.union_all(list(pieces))), return_index=True)
     if not len(rings):
         return shapely.MultiPolygon()
+    rings = shapely.simplify(rings, 0)  # without the vertices that seams leave on straight edges
     # Ring by ring: keeping all rings apart at once takes time that grows with the square of their number.
     is_speck = shapely.length(rings) <= _SPECK_PERIMETER_PX
-    rings = shapely.simplify(rings, np.where(is_speck, 0, _TOLERANCE_PX))
+    rings = np.where(is_speck, rings, shapely.simplify(rings, _TOLERANCE_PX))
     return _multipolygon(transformed(rings, grid.transform), polygon)
 
 

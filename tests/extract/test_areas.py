@@ -4,7 +4,7 @@ import numpy as np
 import pyproj
 import pytest
 import shapely
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from crackgis.extract.areas import AreaExtractor, area_extractors, merge_polygons, polygonize
@@ -34,6 +34,7 @@ def defects(maps, valid, tile_px):
     return found.layers["defects"]
 
 
+@example(199)
 @given(st.integers(30, SIDE))
 def test_an_area_is_one_row_however_the_tiles_cut_it(tile_px):
     puddle, stain = np.zeros((2, SIDE, SIDE), np.uint8)
