@@ -98,4 +98,4 @@ def _evidence(places: np.ndarray, lines: np.ndarray, footprint: shapely.Geometry
             faint, list(np.floor(np.dstack([cells.real, -cells.imag])).astype(np.int32)), False, 230
         )
         transform = Affine(_GSD_M, 0, xs[tile], 0, -_GSD_M, ys[tile])
-        yield EvidenceTile.of_block(transform, _TILE_PX, _TILE_PX, encode_faint(faint), pavement)
+        yield EvidenceTile.of_tile(transform, _TILE_PX, _TILE_PX, encode_faint(faint), pavement)

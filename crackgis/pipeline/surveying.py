@@ -213,7 +213,7 @@ def _evidence(job: Job, checkpoint: Checkpoint) -> Iterator[EvidenceTile]:
     for tile, pngs in checkpoint.results("evidence"):
         transform = job.grid.transform @ Affine.translation(tile.col, tile.row)
         faint, appearance = pngs["faint"].tobytes(), pngs["appearance"].tobytes()
-        yield EvidenceTile.of_block(transform, tile.width, tile.height, faint, appearance or None)
+        yield EvidenceTile.of_tile(transform, tile.width, tile.height, faint, appearance or None)
 
 
 def _run_tiles(job: Job, checkpoint: Checkpoint, options: SurveyOptions) -> None:

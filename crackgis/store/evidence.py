@@ -37,7 +37,7 @@ class EvidenceTile:
     appearance_png: bytes | None
 
     @classmethod
-    def of_block(
+    def of_tile(
         cls, transform: Affine, width: int, height: int, faint: bytes, appearance: bytes | None
     ) -> Self:
         xs, ys = zip(*(transform @ (x, y) for x in (0, width) for y in (0, height)), strict=True)

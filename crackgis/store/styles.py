@@ -33,10 +33,10 @@ def marker(colour: str, size_mm: float, shape: str = "circle") -> Element:
     )
 
 
-def single(symbol: Element, *, within_scale: int | None = None) -> str:
+def single(symbol: Element) -> str:
     renderer = Element("renderer-v2", type="singleSymbol")
     _add_symbols(renderer, [symbol])
-    return _document(renderer, within_scale)
+    return _document(renderer)
 
 
 def categories(field: str, symbols: Mapping[str, Element], *, within_scale: int | None = None) -> str:
@@ -51,7 +51,7 @@ def categories(field: str, symbols: Mapping[str, Element], *, within_scale: int 
 
 
 def table() -> str:
-    return _document(Element("attributetableconfig"), None)
+    return _document(Element("attributetableconfig"))
 
 
 def _symbol(kind: str, drawing: str, options: Mapping[str, object]) -> Element:
@@ -68,7 +68,7 @@ def _add_symbols(renderer: Element, symbols: list[Element]) -> None:
         SubElement(listed, symbol.tag, symbol.attrib, name=str(number)).extend(symbol)
 
 
-def _document(content: Element, within_scale: int | None) -> str:
+def _document(content: Element, within_scale: int | None = None) -> str:
     root = Element("qgis", version="3.22.0", styleCategories="AllStyleCategories")
     if within_scale:
         root.attrib.update(hasScaleBasedVisibilityFlag="1", minScale=str(within_scale), maxScale="0")

@@ -24,6 +24,7 @@ from crackgis.updating.edits import name_in_edits, read_segments
 from crackgis.updating.own_fields import with_given_names, with_own_columns
 from crackgis.updating.rebuilding import rebuild
 from crackgis.updating.restoring import restore_layers
+from crackgis.vectors.shapes import repaired
 from crackgis.zones.layout import Layout, LayoutOptions
 
 _STAGE = "Updating"
@@ -45,7 +46,7 @@ def update(
     with transaction(survey.path, schema.FOOTPRINT) as file:
         edited = edited_tables(file.database)
         run = replace(survey.run, settings=migrate_survey(file.database, survey.path))
-        restore_layers(file, survey.footprint, _required_layers(survey, options))
+        restore_layers(file, survey.footprint, _required_layers(file, survey, options))
         footprint, crs = shapely.force_2d(survey.footprint.union_all()), survey.footprint.crs
         approximation, gsd_mm = AffineApproximation(survey.projection), run.settings["working_gsd_mm"]
         layout = _stored_layout(file, survey).with_options(options, crs, footprint)
@@ -54,14 +55,15 @@ def update(
         lines, edits = rebuild(file, read_segments(file, approximation), approximation, gsd_mm)
         progress(_STAGE, 1, 3)
 
-        layers = SurveyLayers(run, {"branches": gpd.GeoDataFrame(lines, crs=crs)}).with_frames(
-            footprint=gpd.GeoDataFrame(geometry=[footprint], crs=crs),
-            defects=gpd.GeoDataFrame(file.read(schema.DEFECTS), crs=crs)
-            if file.has(schema.DEFECTS)
-            else None,
-            edits=edits if len(edits) or file.has(schema.EDITS) else None,
-        )
-        layers = derive_layers(layers, layout)
+        frames = {
+            "branches": gpd.GeoDataFrame(lines, crs=crs),
+            "footprint": gpd.GeoDataFrame(geometry=[footprint], crs=crs),
+        }
+        if file.has(schema.DEFECTS):
+            frames["defects"] = gpd.GeoDataFrame(file.read(schema.DEFECTS), crs=crs)
+        if len(edits) or file.has(schema.EDITS):
+            frames["edits"] = edits
+        layers = derive_layers(SurveyLayers(run, frames), layout)
         progress(_STAGE, 2, 3)
 
         if layout.sections is None and run.settings.get("sections") != "file":
@@ -72,8 +74,9 @@ def update(
     return Survey(path)
 
 
-def _required_layers(survey: Survey, options: LayoutOptions) -> list[Layer]:
+def _required_layers(file: Transaction, survey: Survey, options: LayoutOptions) -> list[Layer]:
     layers = [schema.BRANCHES, schema.CRACKS, schema.REVIEW]
+    layers += [layer for layer in (schema.DEFECTS, schema.EDITS) if layer.is_in(file.database)]
     source = survey.run.settings.get("sections")
     if source == "file" and not options.get("sections"):
         layers.append(schema.SECTIONS)
@@ -88,7 +91,7 @@ def _stored_layout(file: Transaction, survey: Survey) -> Layout:
     roads = roads.fillna({"from_m": 0, "route": "road"})
     sections = gpd.GeoDataFrame(file.read(schema.SECTIONS), crs=crs)
     sections = sections[sections["section_id"] != schema.OUTSIDE].dropna(subset="geometry", ignore_index=True)
-    sections.geometry = sections.make_valid(method="structure", keep_collapsed=False)
+    sections = sections.set_geometry(repaired(sections.geometry.to_numpy()), crs=crs)
     return Layout(
         Standard(**settings["standard"]) if "standard" in settings else D6433,
         roads if len(roads) else None,

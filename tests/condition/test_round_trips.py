@@ -154,6 +154,7 @@ def in_inches(path):
         (lambda path: sql(path, "UPDATE branches SET width_mean_mm = '3,5'"), "holds '3,5'"),
         (lambda path: trip(path, "branches", "b.geojson", "-lco", "COORDINATE_PRECISION=1"), "or rounded"),
         (lambda path: trip(path, "branches", "b.csv"), "branches layer is missing, or has no geometry"),
+        (lambda path: trip(path, "edits", "e.csv"), "edits layer is missing, or has no geometry"),
         (lambda path: trip(path, "footprint", "f.shp", "-t_srs", "EPSG:3857"), "footprint.*CRS"),
         (
             lambda path: [
