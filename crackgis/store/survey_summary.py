@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from crackgis.errors import Message
 from crackgis.standards.catalogue import (
     DISTRESSES,
@@ -16,7 +14,7 @@ from crackgis.standards.catalogue import (
     Distress,
     standard_title,
 )
-from crackgis.store.geopackage import connect
+from crackgis.store.geopackage import connect, read_layer
 from crackgis.store.quantities import AMOUNT_FIELDS, total_quantities
 from crackgis.store.run import Run
 from crackgis.store.staleness import is_stale
@@ -118,9 +116,11 @@ class Summary(Result):
 
 
 def summarise(path: Path, run: Run) -> Summary:
+    quantities, notes = _quantities(path)
     with connect(path) as database:
         totals = dict(database.execute(_TOTALS).fetchone())
-        condition, notes = _condition(database, totals["length_m"])
+        sections = dict(database.execute(_SECTIONS, {"outside": OUTSIDE}).fetchone())
+        notes += _section_notes(sections, totals["length_m"])
         if is_stale(database):
             cause = "These figures do not yet reflect the latest edits."
             notes.append(Message(cause, "Run `crackgis update`.", code="needs_update"))
@@ -138,19 +138,16 @@ def summarise(path: Path, run: Run) -> Summary:
         run.gsd_mm,
         run.finest_crack_mm,
         standard=run.settings.get("standard", {}).get("name", "no standard"),
+        quantities=quantities,
         notes=notes,
         **totals,
-        **condition,
+        **sections,
     )
 
 
-def _condition(database: sqlite3.Connection, length_m: float) -> tuple[dict[str, Any], list[str]]:
-    """The fields of a summary that come from distress and sections, and what a reader should know of them."""
-    quantities, notes = _quantities(database)
-    sections = dict(database.execute(_SECTIONS, {"outside": OUTSIDE}).fetchone())
-    if any(quantities[field] for field in DISTRESSES[UNDIRECTED].fields.values()):
-        cause = "Telling longitudinal from transverse cracks needs the road's direction."
-        notes.append(Message(cause, "Pass --roads.", code="missing", option="roads"))
+def _section_notes(sections: dict[str, Any], length_m: float) -> list[str]:
+    """Takes the figures that serve only as notes out of `sections`."""
+    notes: list[str] = []
     if not sections.pop("paved"):
         fix = "Pass --sections, --aoi, or --roads with --road-width."
         notes.append(Message("Crack density and PCI need the pavement's extent.", fix, code="no_pavement"))
@@ -162,21 +159,30 @@ def _condition(database: sqlite3.Connection, length_m: float) -> tuple[dict[str,
         notes.append(
             f"Some sections overlap, so their totals count {twice_m:,.1f} m of crack more than once."
         )
-    return {"quantities": quantities, **sections}, notes
+    return notes
 
 
-def _quantities(database: sqlite3.Connection) -> tuple[dict[str, float], list[str]]:
+def _quantities(path: Path) -> tuple[dict[str, float], list[str]]:
     """A survey that is being edited may hold any text, which must not keep it from being summarised."""
+    with connect(path) as database:
+        stored = {
+            name: [column["name"] for column in database.execute(f"PRAGMA table_info({name})")]
+            for name in AMOUNT_FIELDS
+            if LAYERS[name].is_in(database)
+        }
     layers, notes = {}, []
-    for name, amount in AMOUNT_FIELDS.items():
-        if not LAYERS[name].is_in(database):
-            continue
-        wanted = ["branch_id", "distress", "severity", "status", amount]
-        stored = {column["name"].lower() for column in database.execute(f"PRAGMA table_info({name})")}
-        columns = ", ".join(f"{column if column in stored else 'NULL'} AS {column}" for column in wanted)
-        rows = pd.read_sql(f"SELECT {columns} FROM {name}", database).fillna({"severity": "unknown"})
+    for name, fields in stored.items():
+        wanted = ["branch_id", "distress", "severity", "status", AMOUNT_FIELDS[name]]
+        columns = [field for field in fields if field.lower() in wanted]
+        rows = read_layer(path, name, columns=columns, read_geometry=False, use_arrow=True)
+        rows = rows.rename(columns=str.lower).reindex(columns=wanted)
+        rows["severity"] = rows["severity"].astype("string").fillna("unknown")
         is_known = rows["distress"].isin([*DISTRESSES, TOO_SHORT]) & rows["severity"].isin(SEVERITIES)
         layers[name] = rows[is_known]
         if count := (~is_known & rows["distress"].notna()).sum():
             notes.append(f"Rows of {name} left out, as their distress or severity is not known: {count:,}.")
-    return total_quantities(layers).iloc[0].to_dict(), notes
+    quantities = total_quantities(layers).iloc[0].to_dict()
+    if any(quantities[field] for field in DISTRESSES[UNDIRECTED].fields.values()):
+        cause = "Telling longitudinal from transverse cracks needs the road's direction."
+        notes.append(Message(cause, "Pass --roads.", code="missing", option="roads"))
+    return quantities, notes
