@@ -1,6 +1,5 @@
 """A survey's headline figures, for people and for programs."""
 
-import sqlite3
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any

@@ -25,7 +25,7 @@ def test_the_command_reports_what_the_file_holds(cli, pair, tmp_path):
     assert result["intervals"][0]["new_m"] == pytest.approx(length(FRESH), rel=0.03)
     assert result["surveys"][1]["shift_east_m"] == pytest.approx(-0.25, abs=0.002)
     assert result == crackgis.open_trend(out).summary().as_dict()
-    assert "moved -0.250 m east" in cli("info", out)
+    assert "shifted -0.250 m east" in cli("info", out)
     assert "already exists" in cli.error("trend", *pair, "--out", out)
 
 
