@@ -26,12 +26,14 @@ _LAYERS = {
         "nodes": False,
         "branches": True,
         "cracks": False,
+        "defects": True,
         "patterns": True,
         "sections": True,
         "footprint": True,
     },
     TREND: {"changes": True, "tracks": False, "sections": False, "intervals": True},
 }
+_OPTIONAL = ("defects",)
 _TABLE_OF_KIND = {"survey": SURVEY, "surveys": TREND}
 _KIND_PROPERTY = "crackgis/kind"
 _SECONDS_TO_WAIT_FOR_A_LOCK = 0.1
@@ -74,7 +76,13 @@ class Result:
         """Add whichever layers the project lacks, in one group. Their styles come from the file."""
         project, present = QgsProject.instance(), self.layers()
         root = project.layerTreeRoot()
-        missing = {table: self.unfiltered(table) for table in _LAYERS[self.kind] if table not in present}
+        stored = {row["name"] for row in query(self.path, "SELECT name FROM sqlite_master")}
+        tables = {
+            table: drawn
+            for table, drawn in _LAYERS[self.kind].items()
+            if table in stored or table not in _OPTIONAL
+        }
+        missing = {table: self.unfiltered(table) for table in tables if table not in present}
         if not missing:
             return
         nodes = [root.findLayer(layer) for layer in present.values()]
@@ -82,7 +90,7 @@ class Result:
         if group is None:
             group = root.insertGroup(0, self.path.stem)
             group.setExpanded(False)
-        for position, (table, drawn) in enumerate(_LAYERS[self.kind].items()):
+        for position, (table, drawn) in enumerate(tables.items()):
             if table in missing:
                 missing[table].setCustomProperty(_KIND_PROPERTY, self.kind)
                 project.addMapLayer(missing[table], addToLegend=False)

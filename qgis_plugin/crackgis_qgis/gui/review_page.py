@@ -249,7 +249,7 @@ class ReviewPage(Page):
         for widget in (self.yes_button, self.no_button, self.skip_button, self.note):
             widget.setEnabled(queue.current is not None)
         self.undo_button.setEnabled(queue.can_undo)
-        self.pending.setText("The totals do not yet include the latest edits.")
+        self.pending.setText("The totals do not yet include your latest edits.")
         self.pending.setVisible(
             monitor.status_of(queue.edits.survey).needs_update or bool(queue.edits.unsaved)
         )

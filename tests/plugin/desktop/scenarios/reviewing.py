@@ -269,6 +269,15 @@ def test_no_answer_is_taken_before_the_surveys_imagery_is_known(desk):
     assert statuses(path, 2) == ["rejected", "open"]
 
 
+def test_defects_are_loaded_where_a_survey_has_them(desk):
+    assert "defects" not in desk.open(desk.copy("2024.gpkg")).layers()
+    path = desk.copy("2025.gpkg")
+    subprocess.check_output(
+        ["ogr2ogr", "-update", "-nln", "defects", path, desk.copy("2026.gpkg"), "patterns"]
+    )
+    assert desk.open(path).layers()["defects"] in desk.drawn_layers()
+
+
 def test_each_survey_is_reviewed_on_its_own_imagery(desk):
     earlier = desk.open(desk.copy("2024.gpkg"))
     page = desk.review(desk.copy("2025.gpkg"))
