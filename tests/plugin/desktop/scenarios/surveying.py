@@ -127,7 +127,7 @@ def test_selected_polygons_roads_and_sections_are_used_and_remembered(desk):
     assert rows(path, "SELECT section_id, round(observed_m2, 1) FROM sections") == [["unit 0", 6.0]]
     assert rows(path, "SELECT round(area_m2, 1) FROM footprint") == [[6.0]]
     assert rows(path, "SELECT count(*) FROM branches WHERE distress = 'linear'") == [[0]]
-    assert_says(page.notice, "ltpp")
+    assert_says(page.notice, "FHWA LTPP")
 
     desk.restart_plugin()
     page = desk.panel.process
