@@ -14,7 +14,7 @@ _SAMPLE_PX = 1024
 
 
 def read_labelled_raster(image: Path, labels: Path, gsd_range_mm: tuple[float, float]) -> list[Sample]:
-    """One sample for each block that holds labels, read as `process` and `vectorize` would read them."""
+    """One sample for each tile that holds labels, read as `process` and `vectorize` would read them."""
     if not describe(image).transform:
         raise CrackgisError(
             f"{image} has no georeferencing. Put photographs in a folder of images/ and masks/."
@@ -29,13 +29,13 @@ def read_labelled_raster(image: Path, labels: Path, gsd_range_mm: tuple[float, f
                 f"{labels} is not on the grid of {image}. Give it the same CRS, origin and pixels."
             )
         grid = imagery.grid(gsd_range_mm)
-        for block in imagery.tiles(grid, _SAMPLE_PX):
-            drawn = mask.read(grid, block, halo=0)
-            seen = drawn and imagery.read(grid, block, halo=0)
+        for tile in imagery.tiles(grid, _SAMPLE_PX):
+            drawn = mask.read(grid, tile, halo=0)
+            seen = drawn and imagery.read(grid, tile, halo=0)
             if drawn and seen:
                 values = np.where(drawn.valid & seen.valid, drawn.pixels >= HALF, np.uint8(UNLABELLED))
                 samples.append(
-                    Sample(f"{image.stem}_{block.row}_{block.col}", seen.pixels, values, grid.gsd_mm)
+                    Sample(f"{image.stem}_{tile.row}_{tile.col}", seen.pixels, values, grid.gsd_mm)
                 )
     if not samples:
         raise CrackgisError(

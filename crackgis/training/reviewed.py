@@ -131,36 +131,36 @@ def _samples(
 ) -> Iterator[Sample]:
     """One for each tile that holds reviewed ground. Its margin is context, so no pixel is labelled twice."""
     tree = shapely.STRtree([place.ground for place in places])
-    tiles = {
-        tile
+    positions = {
+        position
         for left, top, right, bottom in (shapely.bounds(tree.geometries) // _TILE_PX).astype(int).tolist()
-        for tile in product(range(top, bottom + 1), range(left, right + 1))
+        for position in product(range(top, bottom + 1), range(left, right + 1))
     }
-    for row, column in sorted(tiles):
-        block = Tile(row * _TILE_PX, column * _TILE_PX, _TILE_PX, _TILE_PX)
-        core = shapely.box(block.col, block.row, block.col + _TILE_PX, block.row + _TILE_PX)
+    for row, column in sorted(positions):
+        tile = Tile(row * _TILE_PX, column * _TILE_PX, _TILE_PX, _TILE_PX)
+        core = shapely.box(tile.col, tile.row, tile.col + _TILE_PX, tile.row + _TILE_PX)
         here = [places[index] for index in tree.query(core, predicate="intersects")]
-        if not here or not (patch := mosaic.read(grid, block, _CONTEXT_PX)):
+        if not here or not (image := mosaic.read(grid, tile, _CONTEXT_PX)):
             continue
-        window = _Window(block)
-        crack = window.cracks(branches, drawn, patch.pixels)
+        window = _Window(tile)
+        crack = window.cracks(branches, drawn, image.pixels)
         accepted = window.mask([place.ground & core for place in here if place.has_crack])
         rejected = window.mask([place.ground & core for place in here if not place.has_crack])
         labels = np.full(crack.shape, UNLABELLED, np.uint8)
         # A line that was kept may run through a corner of rejected ground.
         labels[(accepted | rejected) & ~crack] = BACKGROUND
         labels[accepted & crack] = CRACK
-        labels[~patch.valid] = UNLABELLED
+        labels[~image.valid] = UNLABELLED
         if (labels != UNLABELLED).any():
-            yield Sample(f"{block.row}_{block.col}", np.array(patch.pixels), labels, grid.gsd_mm)
+            yield Sample(f"{tile.row}_{tile.col}", np.array(image.pixels), labels, grid.gsd_mm)
 
 
 class _Window:
     """A tile with its context, on which shapes in the grid's pixels are drawn."""
 
-    def __init__(self, block: Tile) -> None:
+    def __init__(self, tile: Tile) -> None:
         self._side = _TILE_PX + 2 * _CONTEXT_PX
-        self._corner = np.array([block.col, block.row]) - _CONTEXT_PX
+        self._corner = np.array([tile.col, tile.row]) - _CONTEXT_PX
         self._box = shapely.box(*self._corner + 0.5, *self._corner + self._side - 0.5)
 
     def mask(self, shapes: Sequence[shapely.Geometry] | Shapes) -> np.ndarray:

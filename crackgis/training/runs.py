@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from crackgis.models import Model, ModelSpec, start_predictor
-from crackgis.models.networks import build_graph, load_network
+from crackgis.models.networks import build_network, load_network
 from crackgis.models.networks.base import Network
 from crackgis.models.networks.geofm import GeoFM
 from crackgis.models.prediction import padded
@@ -103,7 +103,7 @@ def calibration_images(datasets: Sequence[Dataset]) -> list[np.ndarray]:
 
 
 def _starting_network(spec: ModelSpec, start: Model | None) -> Network:
-    network = build_graph(spec, pretrained=start is None)
+    network = build_network(spec, pretrained=start is None)
     if start:
         detail_path = network.detail if isinstance(network, GeoFM) and start.spec.arch == "fast" else None
         (detail_path or network).start_from(load_network(start))

@@ -14,7 +14,7 @@ from tests.models.fixtures import cracked_photo
 
 torch = pytest.importorskip("torch")
 
-from crackgis.models.networks import build_graph, load_network  # noqa: E402
+from crackgis.models.networks import build_network, load_network  # noqa: E402
 from crackgis.models.networks.base import Network  # noqa: E402
 from crackgis.models.runtimes.torch import BatchingPredictor, predict_batch  # noqa: E402
 from crackgis.models.saving import save_model  # noqa: E402
@@ -32,7 +32,7 @@ def largest_difference(first, second):
 @pytest.mark.usefixtures("random_backbones")
 def test_every_architecture_meets_the_contract_after_saving(arch, tmp_path):
     spec = ModelSpec(arch, (*CRACK_OUTPUTS, "patch"), error_calibration=(0.5, 1.0), training_sets=("drawn",))
-    network = build_graph(spec, pretrained=True).eval()
+    network = build_network(spec, pretrained=True).eval()
     save_model(network, spec, tmp_path / "model")
     model = load_model(tmp_path / "model")
     assert model.spec == spec
@@ -144,4 +144,4 @@ def test_several_devices_share_the_calls():
 def test_a_missing_backbone_says_where_to_get_it(tmp_path, monkeypatch):
     monkeypatch.setenv("CRACKGIS_BACKBONES", str(tmp_path))
     with pytest.raises(CrackgisError, match=r"huggingface\.co/timm/vit_small_patch14_dinov2"):
-        build_graph(ModelSpec("geofm"), pretrained=False)
+        build_network(ModelSpec("geofm"), pretrained=False)

@@ -12,7 +12,7 @@ from crackgis.models.spec import ModelSpec
 _NETWORKS = {"fast": Fast, "geofm": GeoFM, "pctc": Pctc}
 
 
-def build_graph(spec: ModelSpec, *, pretrained: bool) -> Network:
+def build_network(spec: ModelSpec, *, pretrained: bool) -> Network:
     """An untrained network. `pretrained` starts its convolutional encoder from ImageNet weights."""
     network = _NETWORKS[spec.arch](spec.outputs, pretrained=pretrained, **spec.options)
     return network.to(memory_format=torch.channels_last)
@@ -21,7 +21,7 @@ def build_graph(spec: ModelSpec, *, pretrained: bool) -> Network:
 def load_network(model: Model) -> Network:
     others = (GRAPH_KEY, QUANTISED_GRAPH_KEY, PROBE_KEY)
     state = {name: torch.tensor(array) for name, array in model.tensors().items() if name not in others}
-    network = build_graph(model.spec, pretrained=False)
+    network = build_network(model.spec, pretrained=False)
     try:
         network.load_trained_state(state)
     except RuntimeError as error:
