@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from crackgis.geometry import Points, Shapes, as_points, as_xy, contains
-from crackgis.geometry.neighbours import kd_tree
+from crackgis.geometry.neighbours import cell_keys, kd_tree
 from crackgis.graph.skeleton_graph import components
 
 Mask = NDArray[np.bool_]
@@ -27,8 +27,7 @@ _PARALLEL = np.cos(np.radians(45))
 
 def grid_cells(points: Points, size_m: float) -> tuple[Indices, Points]:
     """Number the occupied cells of a square grid. Returns each point's cell, and each cell's centroid."""
-    columns, rows = np.floor(as_xy(points) / size_m).astype(np.int64).T
-    _, cell, counts = np.unique((columns << 32) + rows, return_inverse=True, return_counts=True)
+    _, cell, counts = np.unique(cell_keys(points, size_m), return_inverse=True, return_counts=True)
     return cell, as_points(np.column_stack([np.bincount(cell, part) / counts for part in as_xy(points).T]))
 
 

@@ -1,6 +1,7 @@
 """Nearest neighbours among points. Kept out of the package's exports, since SciPy is slow to import."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.spatial import KDTree
 
@@ -10,6 +11,13 @@ from crackgis.geometry.points import Points, as_xy
 def kd_tree(points: Points) -> KDTree:
     """A tree that is quick to build, because most are queried only once."""
     return KDTree(as_xy(points), 32, compact_nodes=False, balanced_tree=False)
+
+
+def cell_keys(points: Points, size: float) -> NDArray[np.int64]:
+    """A number for the cell of a square grid that each point is in."""
+    return (np.floor(points.real / size).astype(np.int64) << 32) + np.floor(points.imag / size).astype(
+        np.int64
+    )
 
 
 def gaussian_weights(points: Points, sigma: float) -> sparse.coo_array:

@@ -1,10 +1,11 @@
 """Bridging small gaps at the tips of cracks."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from crackgis.geometry import Points, as_xy, dot, unit
-from crackgis.geometry.neighbours import kd_tree
+from crackgis.geometry.neighbours import cell_keys, kd_tree
 from crackgis.graph.skeleton_graph import SkeletonGraph
 
 _FACING_DEGREES = 50
@@ -49,9 +50,16 @@ def _mutually_nearest(pairs: NDArray[np.intp], tips: Points) -> NDArray[np.intp]
 
 def _points_ahead(graph: SkeletonGraph, tips: Points, headings: Points, reach: NDArray) -> NDArray[np.intp]:
     """The centreline point nearest the middle of a disc just ahead of each tip, or -1 if it holds none."""
-    radius, candidates = (reach - 1) / 2, np.flatnonzero(np.bincount(graph.paths.values))
+    radius = (reach - 1) / 2
+    centres, largest = tips + headings * (radius + 1), radius.max(initial=1)
+    # A tree of every point would take a fifth of the graph's time, so it holds only cells that a disc meets.
+    corners = centres[:, None] + largest * np.array([-1 - 1j, -1 + 1j, 1 - 1j, 1 + 1j])
+    is_near = pd.Index(cell_keys(graph.points, 2 * largest)).isin(cell_keys(corners.ravel(), 2 * largest))
+    candidates = np.unique(graph.paths.values[is_near[graph.paths.values]])
+    if not len(candidates):
+        return np.full(len(tips), -1)
     distance, nearest = kd_tree(graph.points[candidates]).query(
-        as_xy(tips + headings * (radius + 1)), 2, distance_upper_bound=radius.max(initial=0)
+        as_xy(centres), 2, distance_upper_bound=largest
     )
     # Of two pixels that are equally near, the first wins, however the tree was built.
     nearest = np.where(distance[:, 0] == distance[:, 1], nearest.min(axis=1), nearest[:, 0])

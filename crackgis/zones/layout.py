@@ -86,13 +86,10 @@ class Layout:
             units["geometry"] = shapely.intersection(units["geometry"].to_numpy(object), observed)
         else:
             units = _grid(observed).assign(is_pavement=is_pavement)
-        areas = np.array(
-            [shapely.MultiPolygon(list(without_slivers(area))) for area in units.pop("geometry")], object
-        )
-        areas = repaired(projection.unproject(areas))
-        return gpd.GeoDataFrame(units, geometry=areas, crs=projection.crs)[
-            ~shapely.is_empty(areas)
-        ].reset_index(drop=True)
+        areas = [shapely.MultiPolygon(list(without_slivers(area))) for area in units.pop("geometry")]
+        placed = repaired(projection.unproject(np.array(areas, object)))
+        sections = gpd.GeoDataFrame(units, geometry=placed, crs=projection.crs)
+        return sections[~shapely.is_empty(placed)].reset_index(drop=True)
 
 
 @at_fault("sections")

@@ -94,7 +94,7 @@ def _confirmed(
         sides[number] = _medians(fragments["side"], polygon, len(polygons))
     side, closed, area = np.choose(counts.argmax(axis=0), sides), areas.max(axis=0), shapely.area(polygons)
     side = np.where(np.isnan(side), _medians(side, whole, len(wholes))[whole], side)
-    count = np.bincount(whole, counts.max(axis=0))
+    count = np.bincount(whole, counts.max(axis=0)).astype(float)
     if distress == "block":
         count = count * np.interp(weighted_means(closed / area, area, whole), _BLOCK_SHARE, (0, 1))
     table = {"distress": distress, "piece_size_m": side, "closed_share": closed / area, "geometry": polygons}

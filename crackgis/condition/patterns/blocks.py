@@ -59,8 +59,9 @@ def _convex_fragments(
         # A larger radius finds new blocks, and splits those that a gap has run together.
         parent = np.array([labels[tuple(contour[0, 0, ::-1])] for contour in found["contour"]], np.intp)
         is_new = (parent == 0) | (np.bincount(parent)[parent] > 1)
-        for split in np.unique(parent[is_new & (parent > 0)]):
-            _draw(labels, *drawn[split - 1], 0)
+        for split in np.unique(parent[is_new & (parent > 0)]).tolist():
+            contour, its_radius = drawn[split - 1]
+            _draw(labels, contour, its_radius, 0)
         found = found[is_new]
         solidity = np.array([_solidity(contour, radius) for contour in found["contour"]])
         found["is_whole"] = lie_within(found["contour"], interior)
