@@ -1,6 +1,8 @@
 """Tiled JPEG GeoTIFFs, decoded by libjpeg-turbo: the one path that bypasses GDAL.
 
-The JPEG library in rasterio's wheels has no SIMD, and interpolates colour differently.
+The JPEG library in rasterio's wheels is slower. On 52 megapixels it adds 0.64 CPU seconds to the 7.8 of
+`process --workers 1`: 8% on AVX2, and by calculation 11% where the network is a quarter of the time, as with
+VNNI. It also interpolates colour differently, which changes the cracks found.
 """
 
 from functools import lru_cache

@@ -1,7 +1,8 @@
 """Very wide files that are stored in whole rows, cached on disk.
 
-This is the one cache that is not GDAL's. A row of tiles of such a file does not fit in GDAL's block cache,
-so each tile would decode the whole width again.
+A row of tiles of such a file does not fit in GDAL's block cache, so each tile would decode the whole width
+again. At 92,000 pixels wide that takes 0.1 CPU seconds a tile instead of 0.015, where all of `process` takes
+0.15, and it grows with the width.
 """
 
 import tempfile
