@@ -43,7 +43,8 @@ class Checkpoint:
 
     def add(self, tile: Tile, result: TileResult) -> None:
         place = [int(number) for number in (tile.row, tile.col, tile.height, tile.width)]
-        for part, arrays in (result | {_DONE: {}}).items():
+        parts: TileResult = {**result, _DONE: {}}
+        for part, arrays in parts.items():
             # Plain arrays, so that reading a checkpoint back runs no code.
             packed = safetensors.numpy.save({name: np.ascontiguousarray(a) for name, a in arrays.items()})
             self._database.execute("REPLACE INTO tiles VALUES (?, ?, ?, ?, ?, ?)", (part, *place, packed))

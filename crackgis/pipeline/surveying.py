@@ -142,7 +142,7 @@ def _run(
     sha256: str | None,
     settings: dict[str, Any],
 ) -> Run:
-    paths = [Path(path) for path in job.mosaic.paths]
+    paths = [path for path in job.mosaic.paths if isinstance(path, Path)]
     placement = _placement(options)
     settings = settings | {
         **located(paths, Path(out)),

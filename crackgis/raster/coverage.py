@@ -45,7 +45,7 @@ def _blank_blocks(table: BlockTable, bands: Bands) -> np.ndarray:
     small = sizes[(sizes > 0) & (sizes < math.prod(table.shape) // 8)]
     if len(table.sizes) > 1 or not small.size:
         return np.zeros(sizes.shape, bool)
-    size = np.bincount(small).argmax()
+    size = int(np.bincount(small).argmax())
     alike, contents = sizes == size, set()
     # No detail fits in so few bytes, so a sample is enough to tell whether they are all one colour.
     with table.path.open("rb") as file:

@@ -31,7 +31,7 @@ class StripCache:
         self._lock = threading.Lock()
         self.clear = self._strip.cache_clear
 
-    def read(self, decode: Read, extent: Box, box: Box) -> tuple[np.ndarray, np.ndarray]:
+    def read(self, decode: Read, extent: Box, box: Box) -> tuple[np.ndarray, np.ndarray | None]:
         with self._lock:  # one thread goes down the file, once
             strips = [
                 self._strip(decode, Box(top, 0, top + _ROWS, extent.right).clipped(extent))
