@@ -33,6 +33,7 @@ _WKT = re.compile(
     re.IGNORECASE,
 )
 _WKB = re.compile("0[01][0-9A-F]{40,}", re.IGNORECASE)
+_SHAPE_HEADING = re.compile(r"\w*(wkt|wkb|geom|shape)\w*", re.IGNORECASE)
 _NULLS = {"", "null", "none", "na", "n/a", "\\n"}
 _LONGEST_CELL = 2**31 - 1
 
@@ -50,20 +51,23 @@ def csv_rows(path: Path, name: object) -> Rows:
 
 def features_in(rows: Rows, name: object) -> gpd.GeoDataFrame | None:
     """None for a table with no shapes. Every field is text, so that `007` stays as it is."""
-    columns = Counter(number for row in rows for number, cell in enumerate(row) if _is_shape(cell))
+    cells = [(number, cell) for row in rows for number, cell in enumerate(row) if _is_shape(cell)]
+    columns = Counter(number for number, _ in cells)
+    points = Counter(number for number, cell in cells if "POINT" in cell[:30].upper())
     if not columns:
         return None
-    column, width = columns.most_common(1)[0][0], max(map(len, rows))
+    # Beside an outline there is often a point for its label.
+    column = max(columns, key=lambda number: (columns[number] - points[number], columns[number]))
+    width = max(map(len, rows))
     rows = [row + [""] * (width - len(row)) for row in rows]
     first = next(number for number, row in enumerate(rows) if _is_shape(row[column]))
-    # A title or Excel's `sep=` line fills fewer cells than the heading does.
     above = [number for number in range(first) if rows[number][column].strip()]
-    start = max(above, key=lambda number: (sum(map(bool, rows[number])), _is_terse(rows[number])), default=-1)
+    start = max(above, key=lambda number: _as_heading(rows[number], column), default=-1)
     heading = rows[start] if above else [""] * width
     body = {
         number: row
         for number, row in enumerate(rows[start + 1 :], start + 2)
-        if row[column].strip().lower() not in _NULLS and row != heading
+        if row[column].strip().lower() not in _NULLS and row != heading and not _is_total(row)
     }
     shapes = [_shape(row[column], f"Row {number} of {name}") for number, row in body.items()]
     fields = [cell.strip() or f"field_{number}" for number, cell in enumerate(heading, 1)]
@@ -77,9 +81,17 @@ def _is_shape(cell: str) -> bool:
     return cell == TOO_LONG or bool(_WKT.fullmatch(cell.strip()) or _WKB.fullmatch(cell.strip()))
 
 
-def _is_terse(row: list[str]) -> bool:
-    """Settles a table of one column, where a title is as wide as the heading."""
-    return all(len(cell.split()) <= 1 and "=" not in cell for cell in row)
+def _is_total(row: list[str]) -> bool:
+    label = next(filter(str.strip, row))
+    return label.strip().lower().startswith("total") and not any(
+        "(" in cell or _is_shape(cell) for cell in row
+    )
+
+
+def _as_heading(row: list[str], column: int) -> tuple[bool, int, bool]:
+    """How like a heading a row is. A title or Excel's `sep=` line is mostly narrower, or else wordier."""
+    is_terse = all(len(cell.split()) <= 1 and "=" not in cell for cell in row)
+    return bool(_SHAPE_HEADING.fullmatch(row[column].strip())), sum(map(bool, row)), is_terse
 
 
 def _shape(cell: str, place: str) -> shapely.Geometry:

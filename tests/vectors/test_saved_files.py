@@ -94,8 +94,10 @@ def test_a_drawing_a_spreadsheet_and_a_layer_through_the_command(tmp_path, cli, 
         (table(shapes=[f"SRID=4326;{shape}" for shape in DEGREES]), "utf-8"),
         (table(shapes=[placed(half).wkb_hex for half in HALVES], heading=("name", "geom")), "utf-8"),
         (table(shapes=[f"MultiSurface (Curve{shape})" for shape in WKT]), "utf-8"),
+        ("County,Roads,2026\r\n" + table() + "Total,2\r\n", "utf-8"),
+        (table(names=[f"POINT (1 2),{name}" for name in NAMES], heading=("label", "name", "WKT")), "utf-8"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_csv_as_spreadsheets_and_databases_save_it(tmp_path, text, encoding):
     (tmp_path / "lots.csv").write_bytes(text.encode(encoding))
@@ -107,6 +109,7 @@ def test_csv_as_spreadsheets_and_databases_save_it(tmp_path, text, encoding):
     [
         ("name,x,y\na,1,2\n", "no column of shapes"),
         (table(shapes=[WKT[0], WKT[1][:40]]), "Row 3 of .* whole"),
+        (table(names=["a", "Total Way"], shapes=[WKT[0], WKT[1][:40]]), "Row 3 of .* whole"),
     ],
 )
 def test_a_csv_without_whole_shapes_says_so(tmp_path, text, cause):
