@@ -1,5 +1,6 @@
 """Outputs of several files, replaced all together or not at all, and never at the cost of another file."""
 
+import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from crackgis.files.drafts import draft_folder
 # The last five index the old geometry or restate its CRS, and would misdescribe the new.
 _SIDECARS = (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".fix", ".qpj")
 _MANIFEST = "crackgis.txt"
+_LAST_SYSTEM_TABLE = "a00000008.gdbtable"
 
 
 @contextmanager
@@ -42,7 +44,7 @@ def replacing_shapefile(path: Path, *, overwrite: bool, inputs: Iterable[Path]) 
 
 @contextmanager
 def replacing_geodatabase(path: Path, *, overwrite: bool, inputs: Iterable[Path]) -> Iterator[Path]:
-    """Yield a draft .gdb. It replaces only a folder that crackgis wrote and that nobody has added to."""
+    """Yield a draft .gdb. It replaces only a folder that crackgis wrote and that nobody has edited."""
 
     def old_files() -> list[Path]:
         if not path.is_dir():
@@ -52,7 +54,8 @@ def replacing_geodatabase(path: Path, *, overwrite: bool, inputs: Iterable[Path]
             raise CrackgisError(f"{path} is open in ArcGIS. Close it, or choose another name.")
         manifest = path / _MANIFEST
         ours = manifest.read_text("utf-8", "replace").split() if manifest.is_file() else []
-        if not _tables(path) <= set(ours):
+        # Release 0.1 listed the tables alone.
+        if not all(name in ours or f"{name}:{rows}" in ours for name, rows in _tables(path).items()):
             raise CrackgisError(
                 f"{path} holds data that crackgis did not write, so it stays. Choose another name."
             )
@@ -68,13 +71,19 @@ def replacing_geodatabase(path: Path, *, overwrite: bool, inputs: Iterable[Path]
     with _swapping(path, old_files) as folder:
         draft = folder / f"{path.stem}.gdb"
         yield draft
-        (draft / _MANIFEST).write_text("\n".join(sorted(_tables(draft))), "utf-8")
+        listed = sorted(f"{name}:{rows}" for name, rows in _tables(draft).items())
+        (draft / _MANIFEST).write_text("\n".join(listed), "utf-8")
         draft.rename(folder / path.name)
 
 
-def _tables(geodatabase: Path) -> set[str]:
-    """A table's rows and indexes share the first part of their files' names."""
-    return {file.name.partition(".")[0] for file in geodatabase.iterdir() if file.name != _MANIFEST}
+def _tables(geodatabase: Path) -> dict[str, str]:
+    """Each table, by the first part of its files' names, with a checksum of a layer's rows and fields."""
+    tables = {file.name.partition(".")[0]: "" for file in geodatabase.iterdir() if file.name != _MANIFEST}
+    for file in geodatabase.glob("*.gdbtable"):
+        if file.name > _LAST_SYSTEM_TABLE:
+            with file.open("rb") as rows:
+                tables[file.name.partition(".")[0]] = hashlib.file_digest(rows, "sha256").hexdigest()
+    return tables
 
 
 def _is_same(file: Path, other: Path) -> bool:

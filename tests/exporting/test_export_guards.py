@@ -92,6 +92,17 @@ def test_a_geodatabase_with_other_data_is_never_replaced(drawn_survey, tmp_path,
     assert contents(tmp_path) == before
 
 
+def test_a_geodatabase_whose_layer_was_edited_stays(drawn_survey, tmp_path):
+    out = tmp_path / "out.gdb"
+    crackgis.export(drawn_survey, out)
+    branches = pyogrio.read_dataframe(out, layer="branches")
+    crackgis.export(drawn_survey, out, overwrite=True)
+    pyogrio.write_dataframe(branches[:1], out, layer="branches", driver="OpenFileGDB", append=True)
+    with pytest.raises(CrackgisError, match="did not write"):
+        crackgis.export(drawn_survey, out, overwrite=True)
+    assert pyogrio.read_info(out, layer="branches")["features"] == len(branches) + 1
+
+
 def test_the_input_is_never_the_output(drawn_survey, tmp_path):
     source = shutil.copy(drawn_survey, tmp_path / "odd.csv")
     with pytest.raises(CrackgisError, match="also an input"):
