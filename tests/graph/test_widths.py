@@ -1,4 +1,4 @@
-"""Widths of rendered cracks, whose truth is known. `pytest -s` prints the figures of docs/widths.md."""
+"""Widths of rendered cracks, whose truth is known. `pytest -s` prints the figures of docs/validation.md."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
