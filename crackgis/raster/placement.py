@@ -111,10 +111,11 @@ def _transform_of(source: Source, *, alone: bool) -> Affine:
         return source.transform
     if source.has_control_points:
         fix = "it has only control points, so rectify it with gdalwarp, or give its pixel size with --gsd"
-    elif alone:
-        fix = "give its pixel size in millimetres with --gsd"
     else:
-        fix = "process each photo on its own, with --gsd"
+        fix = (
+            "stitch a flight's photographs into an orthomosaic first (see docs/flying.md), "
+            f"or give {'its' if alone else 'one at a time, and its'} pixel size in millimetres with --gsd"
+        )
     raise CrackgisError(f"{source.path} has no georeferencing; {fix}")
 
 

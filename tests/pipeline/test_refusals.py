@@ -8,8 +8,10 @@ import numpy as np
 import pyogrio
 import pytest
 import rasterio.shutil
+from PIL import Image
 
 import crackgis
+from tests.models.fixtures import cracked_photo
 from tests.scenes import SAMPLES, drawn, ray, write_raster
 
 PAVEMENT = np.random.default_rng(0).normal(130, 6, (200, 200, 3)).astype(np.uint8)
@@ -114,3 +116,11 @@ def test_a_stale_log_is_not_left_beside_a_new_file(mask, tmp_path):
     (tmp_path / "out.gpkg-wal").write_bytes(b"stale" * 1000)
     crackgis.vectorize(mask, tmp_path / "out.gpkg")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["mask.tif", "out.gpkg"]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_raw_photographs_are_sent_to_the_page_on_stitching(cli, tmp_path, count):
+    photos = [tmp_path / f"DJI_000{number}.JPG" for number in range(count)]
+    for seed, path in enumerate(photos):
+        Image.fromarray(cracked_photo(seed)[0]).save(path, "JPEG")
+    assert "docs/flying.md" in cli.error("process", *photos, "-o", tmp_path / "cracks.gpkg")
