@@ -43,8 +43,8 @@ _survey_options = options.combined(
     ),
     _georeferencing,
     options.layout,
-    click.option("--workers", type=int, help="Blocks to work on at once.  [default: one a core]"),
-    click.option("--scheduler", metavar="ADDRESS", help="Run the blocks on this Dask cluster."),
+    click.option("--workers", type=int, help="Tiles to work on at once.  [default: one a core]"),
+    click.option("--scheduler", metavar="ADDRESS", help="Run the tiles on this Dask cluster."),
 )
 
 

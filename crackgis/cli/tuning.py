@@ -22,7 +22,7 @@ def tune_process() -> None:
 
 
 def _reuse_freed_memory() -> None:
-    """By default each block's arrays go back to the kernel, and faulting them in again costs a fifth more."""
+    """By default each tile's arrays go back to the kernel, and faulting them in again costs a fifth more."""
     mallopt = ctypes.CDLL(None).mallopt
     mallopt(_M_MMAP_THRESHOLD, 32 << 20)
     mallopt(_M_TRIM_THRESHOLD, 1 << 30)

@@ -1,1 +1,1 @@
-"""Blocks of a raster through the model to a survey, in parallel and resumably."""
+"""Tiles of a raster through the model to a survey, in parallel and resumably."""
