@@ -54,10 +54,9 @@ def replacing_geodatabase(path: Path, *, overwrite: bool, inputs: Iterable[Path]
             raise CrackgisError(f"{path} is open in ArcGIS. Close it, or choose another name.")
         manifest = path / _MANIFEST
         ours = manifest.read_text("utf-8", "replace").split() if manifest.is_file() else []
-        # Release 0.1 listed the tables alone.
-        if not all(name in ours or f"{name}:{rows}" in ours for name, rows in _tables(path).items()):
+        if not all(f"{name}:{rows}" in ours for name, rows in _tables(path).items()):
             raise CrackgisError(
-                f"{path} holds data that crackgis did not write, so it stays. Choose another name."
+                f"{path} may hold data that crackgis did not write, so it stays. Choose another name."
             )
         if not overwrite:
             raise CrackgisError(

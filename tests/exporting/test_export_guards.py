@@ -103,6 +103,15 @@ def test_a_geodatabase_whose_layer_was_edited_stays(drawn_survey, tmp_path):
     assert pyogrio.read_info(out, layer="branches")["features"] == len(branches) + 1
 
 
+def test_a_geodatabase_without_checksums_stays(drawn_survey, tmp_path):
+    out = tmp_path / "out.gdb"
+    crackgis.export(drawn_survey, out)
+    listed = (out / "crackgis.txt").read_text().split()
+    (out / "crackgis.txt").write_text("\n".join(line.partition(":")[0] for line in listed))  # As 0.1.0 did.
+    with pytest.raises(CrackgisError, match="did not write"):
+        crackgis.export(drawn_survey, out, overwrite=True)
+
+
 def test_the_input_is_never_the_output(drawn_survey, tmp_path):
     source = shutil.copy(drawn_survey, tmp_path / "odd.csv")
     with pytest.raises(CrackgisError, match="also an input"):
