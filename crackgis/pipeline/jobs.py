@@ -4,6 +4,7 @@ import threading
 from dataclasses import dataclass, field
 from typing import Any
 
+import cv2
 import numpy as np
 
 from crackgis.errors import CrackgisError
@@ -21,6 +22,7 @@ MASK_TILE_PX = 1024
 WIDEST_MASK_PX, WIDEST_MASK_MM = 400, 1200
 
 _MASK_HALO_PX = 48
+_COLLAR_WIDTH_MM, _COLLAR_LENGTH_MM = 150, 1000
 
 TileResult = dict[str, Arrays]
 """Each extractor's arrays by its name, then `evidence` and perhaps `maps`. Empty if nothing was observed."""
@@ -92,10 +94,24 @@ class MaskJob:
                 f"{self.mosaic.paths[0]} marks an area over {widest_px * self.grid.gsd_mm:.0f} mm across as "
                 "crack. Say what is crack with --bidx, --threshold or --invert, and declare any nodata."
             )
+        if self._has_collar(depth, image.valid):
+            raise CrackgisError(
+                f"{self.mosaic.paths[0]} marks a broad strip along its edge as crack. If that is a collar, "
+                "declare it as nodata, with a value of its own, or leave it out with --aoi."
+            )
         # The halo must be so wide that the thickest stroke thins just as it would in the whole mask.
         if (needed := int(4 * half_width) + 16) > halo:
             return self(tile, max(needed, 2 * halo))
         return _extracted(self, TileMaps(tile, halo, image, {"skeleton": image.pixels, "depth": depth}), b"")
+
+    def _has_collar(self, depth: np.ndarray, valid: np.ndarray) -> bool:
+        """Whether something too broad for a crack follows the edge of the observed ground."""
+        radius_px = max(_COLLAR_WIDTH_MM / 2 / self.grid.gsd_mm, 4)
+        if depth.max() < radius_px:
+            return False
+        from_edge = cv2.distanceTransform(valid.astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
+        along = np.count_nonzero((depth >= radius_px) & (from_edge < radius_px + 1))
+        return bool(along * self.grid.gsd_mm > _COLLAR_LENGTH_MM)
 
 
 Job = ImageJob | MaskJob

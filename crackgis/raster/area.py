@@ -52,7 +52,11 @@ def area_of_interest(
     left, bottom, right, top = transformed(extent, transform).bounds
     for option, polygons in shapes.items():
         polygons = transformed(polygons, ~transform)
-        area &= shapely.union_all(repaired(polygons[shapely.intersects(shapely.envelope(polygons), extent)]))
+        polygons = polygons[shapely.intersects(shapely.envelope(polygons), extent)]
+        if len(polygons) == 1 and area.covers(polygons[0].envelope):
+            area = polygons[0]  # An overlay takes time in the square of a ragged outline's teeth.
+        else:
+            area &= shapely.union_all(repaired(polygons))
         if not area.area or not meets(area, covered).any():
             name = f"The area in {aoi}" if option == "aoi" else "The box to survey"
             raise CrackgisError(

@@ -110,6 +110,16 @@ def is_white(pixel: np.ndarray) -> bool:
     return bool(pixel.min() >= 255 - _FLAT)
 
 
+def flat_colour(pixels: np.ndarray) -> Colour | None:
+    return tuple(pixels[0, 0].tolist()) if (pixels == pixels[0, 0]).all() else None
+
+
+def is_grainy(pixels: np.ndarray) -> bool:
+    """Most neighbours differ, as in a photograph and in no drawing."""
+    differs = (pixels[:, 1:] != pixels[:, :-1]).any(axis=2)
+    return np.count_nonzero(differs) > 0.75 * differs.size
+
+
 def _near(pixels: np.ndarray, colour: Colour, tolerance: int) -> np.ndarray:
     if colour not in (BLACK, WHITE):
         tolerance = 0  # pavement comes close to any other colour

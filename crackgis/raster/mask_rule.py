@@ -18,6 +18,7 @@ _MOST_CRACK, _MOST_NET = 0.4, 0.8  # shares of the ground; only a net of thick s
 _MOST_BACKGROUND = 0.15  # the median probability
 _AREA = np.ones((33, 33), np.uint8)  # what holds this square is an area, not a line
 _FEWEST_LINE_PIXELS = 50
+_FILLS = (127, 255, 9999, 32_767, 65_535)
 _FULL_SCALES = (255, 1000, 10_000, 65_535)
 
 
@@ -145,11 +146,11 @@ def _with_nodata_settled(mask: MaskBands, sample: _MaskSample) -> MaskBands:
 
 
 def _with_ignore_label(mask: MaskBands, read: list[tuple[np.ndarray, np.ndarray]]) -> MaskBands:
-    """Beside small class numbers, areas of 255 are the usual label for ground that nobody looked at."""
+    """Beside much smaller values, areas of 255 or the like are ground that nobody looked at."""
     labels = np.unique(np.concatenate([np.empty(0), *(np.unique(levels) for levels, _ in read)]))
-    if len(labels) > 2 and labels[-1] in (255, 65_535) and labels[0] == 0 and labels[-2] < 32:
-        _, areas = _lines_and_areas([levels == labels[-1] for levels, _ in read])
-        if areas:
+    if len(labels) > 2 and labels[-1] in _FILLS and labels[0] >= 0 and labels[-2] < 0.4 * labels[-1]:
+        lines, areas = _lines_and_areas([levels == labels[-1] for levels, _ in read])
+        if areas and (labels[-2] < 32 or not lines):
             return replace(mask, rule=replace(mask.rule, ceiling=labels[-1]))
     return mask
 
@@ -185,6 +186,11 @@ def _with_levels(mask: MaskBands, sample: _MaskSample, threshold: float | None) 
     is_soft = is_fraction or not is_whole or (len(values) > 8 and _varies_along_lines(read))
 
     if source.is_jpeg and threshold is None:  # JPEG leaves faint ripples round each line
+        if 0 < peak < 128:
+            raise CrackgisError(
+                f"{source.path} holds values up to {peak:.0f}, and JPEG has blurred them; save the mask "
+                "without JPEG compression, or give the least value that is crack with --threshold"
+            )
         return replace(mask, rule=replace(rule, threshold=128))
     if not is_soft:
         if threshold is None:

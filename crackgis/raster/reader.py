@@ -1,15 +1,16 @@
 """Windows of one file, as bytes, with what was observed in them."""
 
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import cv2
 import numpy as np
 from rasterio.windows import Window
 
-from crackgis.raster.bands import Bands, ImageBands, MaskBands, valid_in_both
-from crackgis.raster.collar import BLACK, CLEAN, WHITE, Collar, is_white
+from crackgis.raster.bands import Bands, Colour, ImageBands, MaskBands, valid_in_both
+from crackgis.raster.collar import BLACK, CLEAN, WHITE, Collar, flat_colour, is_grainy, is_white
 from crackgis.raster.datasets import DatasetPool
 from crackgis.raster.grid import Box
 from crackgis.raster.jpeg import JpegBlocks
@@ -17,6 +18,7 @@ from crackgis.raster.source import Source
 from crackgis.raster.strips import StripCache
 
 _SHARD_PX = 512
+_PATCH_PX = 16
 _MOST_CACHE_BYTES = 256 * 2**20
 _LONGEST_CACHED_ROW_BYTES = 60_000  # GDAL's cache holds 4,000 of these
 _SMALL_STREAM_PIXELS = 50_000_000
@@ -135,14 +137,30 @@ class FileReader:
             return None
         colours = {BLACK, self._bands.nodata_colour or BLACK}
         # Sunlit paint can be pure white too, so white is collar only in a file that has it on its rim.
-        if WHITE not in colours and any(valid is None and is_white(pixel) for pixel, valid in self._rim()):
+        if WHITE not in colours and any(valid is None and is_white(pixel) for pixel, valid in self._rim(1)):
             colours.add(WHITE)
-        return Collar.of(sorted(colours), self._gsd_mm, self._source.lossy)
+        return Collar.of(sorted(colours | self._backdrops(colours)), self._gsd_mm, self._source.lossy)
 
-    def _rim(self) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
-        """The pixels at the corners and the middles of the sides."""
+    def _backdrops(self, known: set[Colour]) -> set[Colour]:
+        """Any other colour that lies dead flat at two places on the rim of a picture that has grain."""
+        flat = [flat_colour(pixels) for pixels, valid in self._rim(_PATCH_PX) if valid is None]
+        found = {colour for colour in flat if colour and colour not in known and flat.count(colour) > 1}
+        all_over = itertools.product(np.linspace(0, 1, 7), repeat=2)
+        is_photograph = found and any(is_grainy(pixels) for pixels, _ in self._patches(all_over, _PATCH_PX))
+        return found if is_photograph else set()
+
+    def _rim(self, side: int) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+        """The squares at the corners and the middles of the sides."""
+        places = itertools.product((0, 0.5, 1), repeat=2)
+        return self._patches((place for place in places if place != (0.5, 0.5)), side)
+
+    def _patches(
+        self, places: Iterable[tuple[float, ...]], side: int
+    ) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+        """Squares at these shares of the way down and across."""
         height, width = self.extent.shape
         costly = self._source.streamed and height * width > _SMALL_STREAM_PIXELS
-        for row in [0] if costly else [0, height // 2, height - 1]:
-            for column in [0, width // 2, width - 1] if row in (0, height - 1) else [0, width - 1]:
-                yield self._decode(Box(row, column, row + 1, column + 1))
+        for down, across in places:
+            if not (costly and down):
+                row, column = math.ceil(down * (height - side)), math.ceil(across * (width - side))
+                yield self._decode(Box(row, column, row + side, column + side).clipped(self.extent))

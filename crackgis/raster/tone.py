@@ -66,8 +66,8 @@ def _tone(stored: np.ndarray, file: Bands) -> Tone:
     if darkest < brightest and not -0.1 * brightest < darkest < 0.7 * brightest:  # zero is not black
         span = (high - low) / (_HIGHLIGHTS - _SHADOWS)
         return Tone(low - _SHADOWS * span, low + (1 - _SHADOWS) * span)
-    white = _full_scale(brightest)
-    least = _DARKEST_PHOTOGRAPH if white in (1, 255, 65535) else _DARKEST_PART_FILLED
+    white = _full_scale(brightest, source.dtype)
+    least = _DARKEST_PHOTOGRAPH if white in (1, 100, 255, 32767, 65535) else _DARKEST_PART_FILLED
     # Bytes that are no longer evenly spaced have had their curve undone.
     is_linear = median > 0 and not source.is_ink and (was_bytes or median < least * white)
     if is_linear:
@@ -99,11 +99,12 @@ def _widened_bytes(levels: np.ndarray) -> Tone | None:
     return Tone(darkest - first * step, darkest + (255 - first) * step)
 
 
-def _full_scale(brightest: float) -> float:
+def _full_scale(brightest: float, dtype: np.dtype) -> float:
     """The smallest usual one that holds the sample: cameras often fill only 12 bits of 16."""
     if brightest <= 1.5:  # resampled floats ring past white
         return 1
-    return next((level for level in _FULL_SCALES if brightest <= level), brightest)
+    own = {"f": [100], "i": [32767]}.get(dtype.kind, [])  # per cent, and all that a signed type holds
+    return next((level for level in sorted([*own, *_FULL_SCALES]) if brightest <= level), brightest)
 
 
 def _looks_like_heights(windows: Sequence[np.ndarray]) -> bool:

@@ -44,6 +44,13 @@ def test_truly_black_pixels_in_a_crack_are_kept(tmp_path, nodata):
     assert np.array_equal(found.pixels[:230, 130:290], pixels[:230, 130:290])
 
 
+@pytest.mark.parametrize("colour", [(128, 128, 128), (205, 205, 205), (255, 0, 255)])
+def test_an_undeclared_collar_of_any_colour_is_unobserved(tmp_path, colour):
+    pixels = np.where(INSIDE[..., None], SCENE, np.uint8(colour))
+    found = read_whole(open_imagery(write(tmp_path / "a.tif", pixels)), shape=SCENE.shape)
+    assert np.array_equal(found.valid, INSIDE)
+
+
 def test_sunlit_paint_is_not_a_collar(tmp_path):
     pixels = SCENE.copy()
     pixels[:, 50:110] = 255

@@ -28,6 +28,8 @@ SAME = {
     "32 bits": (SCENE.astype("u4") * 0x01010101, {}),
     "minus to plus one": ((SHARES * 2 - 1).astype("f4"), {}),
     "16 true bits": (np.rint(SMOOTH * 65535).astype("u2"), {}),
+    "15 true bits": (np.rint(SMOOTH * 32767).astype("i2"), {}),
+    "true per cent": ((SMOOTH * 100).astype("f4"), {}),
     "true floats": (SMOOTH.astype("f4"), {}),
     "16-bit CMYK": (np.dstack([255 - SCENE, 0 * SCENE[..., 0]]).astype("u2") * 257, {"photometric": "cmyk"}),
     "CMYK": (np.dstack([255 - SCENE, 0 * SCENE[..., 0]]), {"photometric": "cmyk"}),
