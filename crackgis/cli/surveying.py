@@ -54,6 +54,11 @@ _survey_options = options.combined(
 @options.model
 @options.device
 @_bidx
+@click.option(
+    "--linear/--no-linear",
+    default=None,
+    help="Whether the values are linear light, such as reflectance.  [default: judged from them]",
+)
 @click.option("--maps", type=options.PATH, help="Also write the mask, skeleton and uncertainty as a GeoTIFF.")
 @reporting
 def process(**arguments: Any) -> Result:

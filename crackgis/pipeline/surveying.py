@@ -61,6 +61,7 @@ def process(
     model: StrPath = "fast",
     device: str = "auto",
     bidx: int | Sequence[int] | None = None,
+    linear: bool | None = None,
     maps: StrPath | None = None,
     **options: Unpack[SurveyOptions],
 ) -> Survey:
@@ -69,10 +70,10 @@ def process(
     _check_request([*paths, model], [out, maps] if maps else [out], options)
     loaded = load_model(model)
     bands = None if bidx is None else np.ravel(bidx).tolist() or None
-    with open_imagery(paths, bidx=bands, **_placement(options)) as mosaic:
+    with open_imagery(paths, bidx=bands, linear=linear, **_placement(options)) as mosaic:
         job = ImageJob(mosaic, loaded, device, keep_maps=bool(maps))
         with closing(job):
-            settings: dict[str, Any] = {"bidx": bands, "device": device}
+            settings: dict[str, Any] = {"bidx": bands, "linear": linear, "device": device}
             if not options.get("scheduler"):
                 settings |= {"device": job.predictor().device, "runtime": job.predictor().runtime}
             run = _run(job, out, options, loaded.name, loaded.sha256, settings)

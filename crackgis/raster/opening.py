@@ -29,6 +29,7 @@ def open_imagery(
     paths: Paths,
     *,
     bidx: Sequence[int] | None = None,
+    linear: bool | None = None,
     crs: Any = None,
     gsd_mm: float | None = None,
     aoi: StrPath | None = None,
@@ -38,14 +39,17 @@ def open_imagery(
 
     `bidx` names one grey band, or red, green and blue, counted from 1. `crs` replaces the files' own.
     `gsd_mm` places a photo that has no georeferencing. `aoi` (a vector file) and `bounds` (left, bottom,
-    right, top in the raster's CRS) limit what counts as observed.
+    right, top in the raster's CRS) limit what counts as observed. `linear` says whether the values are in
+    proportion to light.
     """
     sources = _describe_all(paths)
     placement = place(sources, crs, gsd_mm)
     chosen = [choose_bands(source, bidx) for source in sources]
     stored = [stored_boxes(bands.source, bands) for bands in chosen]
     _check_not_empty(sources, stored)
-    return _mosaic(image_bands(chosen, stored, vouched=bool(bidx)), stored, placement, aoi, bounds)
+    return _mosaic(
+        image_bands(chosen, stored, vouched=bool(bidx), linear=linear), stored, placement, aoi, bounds
+    )
 
 
 def open_mask(

@@ -1,13 +1,16 @@
 """Settling how imagery deeper than 8 bits becomes a photograph: its black, its white and its curve."""
 
+import logging
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
-from crackgis.errors import CrackgisError
+from crackgis.errors import CrackgisError, Message
 from crackgis.raster.bands import GAMMA, Bands, ImageBands, Tone
 from crackgis.raster.sampling import sample_rounds
+
+logger = logging.getLogger(__name__)
 
 _SIDE, _WINDOWS = 64, 32
 _FLAT_RUN = np.ones((1, 9), np.uint8)
@@ -22,11 +25,16 @@ _DARKEST_PART_FILLED = 0.45
 _SHADOWS, _HIGHLIGHTS = 0.12, 0.88
 
 
-def image_bands(files: Sequence[Bands], stored: Sequence[np.ndarray], *, vouched: bool) -> list[ImageBands]:
-    """`vouched` says that the user named the bands, so they are a picture whatever they look like."""
+def image_bands(
+    files: Sequence[Bands], stored: Sequence[np.ndarray], *, vouched: bool, linear: bool | None
+) -> list[ImageBands]:
+    """`vouched` says that the user named the bands, so they are a picture whatever they look like.
+
+    `linear` says whether the values are in proportion to light. Left out, it is judged from them.
+    """
     alike: dict[tuple, list[int]] = {}
     for index, file in enumerate(files):
-        if file.source.dtype != np.uint8 and file.source.palette is None:
+        if (linear or file.source.dtype != np.uint8) and file.source.palette is None:
             source = file.source
             alike.setdefault((source.dtype, source.scale, source.offset, source.is_ink), []).append(index)
     tones: dict[int, Tone] = {}
@@ -38,7 +46,7 @@ def image_bands(files: Sequence[Bands], stored: Sequence[np.ndarray], *, vouched
                 f"{first.source.path} looks like an elevation model, not a photograph; give the orthomosaic "
                 "(or --bidx 1, if this is a grey image)"
             )
-        tones |= dict.fromkeys(indexes, _tone(_finite(windows), first))
+        tones |= dict.fromkeys(indexes, _tone(_finite(windows), first, linear))
     return [
         ImageBands(file.source, file.indexes, file.alpha, tones.get(index) or _plain_tone(file))
         for index, file in enumerate(files)
@@ -51,26 +59,36 @@ def _plain_tone(file: Bands) -> Tone:
     return Tone(0, 2 ** (file.source.bits or 8) - 1)
 
 
-def _tone(stored: np.ndarray, file: Bands) -> Tone:
+def _tone(stored: np.ndarray, file: Bands, linear: bool | None) -> Tone:
     source = file.source
     if not stored.size:
         return Tone(0, 1 if source.dtype.kind == "f" else 65535)
     low, high = np.quantile(stored, [0.001, 0.999])
     levels = np.unique(stored[(stored >= low) & (stored <= high)])
     was_bytes = 32 <= len(levels) <= 256
-    if tone := _multiplied_bytes(levels) or (was_bytes and _widened_bytes(levels)):
+    if not linear and (tone := _multiplied_bytes(levels) or (was_bytes and _widened_bytes(levels))):
         return tone
 
     scale, offset = (source.scale, source.offset) if source.scale > 0 else (1, 0)
     darkest, median, bright, brightest = np.quantile(stored, [0.001, 0.5, 0.98, 0.999]) * scale + offset
-    if darkest < brightest and not -0.1 * brightest < darkest < 0.7 * brightest:  # zero is not black
+    if (
+        not linear and darkest < brightest and not -0.1 * brightest < darkest < 0.7 * brightest
+    ):  # zero is not black
         span = (high - low) / (_HIGHLIGHTS - _SHADOWS)
         return Tone(low - _SHADOWS * span, low + (1 - _SHADOWS) * span)
     white = _full_scale(brightest, source.dtype)
     least = _DARKEST_PHOTOGRAPH if white in (1, 100, 255, 32767, 65535) else _DARKEST_PART_FILLED
-    # Bytes that are no longer evenly spaced have had their curve undone.
-    is_linear = median > 0 and not source.is_ink and (was_bytes or median < least * white)
-    if is_linear:
+    if linear is None:
+        # Bytes that are no longer evenly spaced have had their curve undone.
+        linear = not source.is_ink and (was_bytes or median < least * white)
+        if linear and median > 0 and not was_bytes:
+            cause = (
+                f"{source.path} is dark for its range, so it is read as linear light, such as reflectance."
+            )
+            logger.warning(
+                Message(cause, "If it is an ordinary photograph, pass --no-linear.", option="linear")
+            )
+    if is_linear := linear and median > 0:
         white = max(median / _MIDDLE_GREY, bright)
     return Tone(-offset / scale, (white - offset) / scale, GAMMA if is_linear else 1)
 

@@ -46,7 +46,7 @@ def _checked(survey: Survey, paths: list[Path]) -> Mosaic:
     # The options that opened the survey's raster suit it under another folder, but no other raster.
     own = [PureWindowsPath(name).name for name in settings.get("inputs", [])] if survey.run.model else []
     same = [path.name for path in paths] == own
-    options = {"bidx": settings.get("bidx"), "crs": settings.get("crs")} if same else {}
+    options = {name: settings.get(name) for name in ("bidx", "linear", "crs")} if same else {}
     with ExitStack() as on_refusal:
         mosaic = on_refusal.enter_context(open_imagery(paths, gsd_mm=settings.get("gsd"), **options))
         if not covers(mosaic, survey.footprint):

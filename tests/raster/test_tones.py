@@ -71,6 +71,19 @@ def test_linear_light_gets_its_curve(tmp_path, name):
     assert found.valid.all()
 
 
+def test_an_option_settles_what_the_values_cannot(cli, tmp_path):
+    dark = write(tmp_path / "dark.tif", np.rint(SMOOTH * 30_000).astype("u2"))
+    assert "--no-linear" in cli.run("process", dark, "-o", tmp_path / "guessed.gpkg").stderr
+    assert cli.run("process", dark, "-o", tmp_path / "told.gpkg", "--no-linear").stderr == ""
+    cli("report", tmp_path / "told.gpkg", "--ortho", dark, "-o", tmp_path / "report.html")
+    found = read_whole(open_imagery(dark, linear=False))
+    assert difference(found.pixels, SCENE * (30_000 / 65_535)).max() <= 1
+
+    reflectance = write(tmp_path / "bytes.tif", np.rint(LINEAR * 255).astype("u1"))
+    found = read_whole(open_imagery(reflectance, linear=True))
+    assert difference(found.pixels, SCENE * (117 / np.median(SCENE))).mean() <= 1
+
+
 def test_a_declared_scale_and_offset_are_applied(tmp_path):
     path = write(tmp_path / "a.tif", np.rint(LINEAR * 3000 + 1000).astype("u2"))
     with rasterio.open(path, "r+") as raster:
