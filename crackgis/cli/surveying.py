@@ -69,7 +69,7 @@ def process(**arguments: Any) -> Result:
     from crackgis.models.runtimes import warm_up
 
     warm_up(arguments["model"], arguments["device"])
-    return crackgis.process(**arguments).summary()
+    return crackgis.process(**arguments).summary(just_written=True)
 
 
 @click.command()
@@ -84,7 +84,7 @@ def vectorize(**arguments: Any) -> Result:
 
     In a mask, zero is background and any other label is crack. A probability is crack from one half.
     """
-    return crackgis.vectorize(**arguments).summary()
+    return crackgis.vectorize(**arguments).summary(just_written=True)
 
 
 @click.command()

@@ -136,8 +136,9 @@ class Survey(LayerFile):
                 code="needs_update",
             )
 
-    def summary(self) -> Summary:
-        summary = summarise(self.path, self.run)
+    def summary(self, *, just_written: bool = False) -> Summary:
+        """`just_written` skips the search for later edits, which reads every branch."""
+        summary = summarise(self.path, self.run, may_be_stale=not just_written)
         return replace(summary, notes=[*summary.notes, self.date_fault]) if self.date_fault else summary
 
 

@@ -114,13 +114,13 @@ class Summary(Result):
         return f"{widths}, for the {share:.0%} of length wide enough to measure"
 
 
-def summarise(path: Path, run: Run) -> Summary:
+def summarise(path: Path, run: Run, *, may_be_stale: bool) -> Summary:
     quantities, notes = _quantities(path)
     with connect(path) as database:
         totals = dict(database.execute(_TOTALS).fetchone())
         sections = dict(database.execute(_SECTIONS, {"outside": OUTSIDE}).fetchone())
         notes += _section_notes(sections, totals["length_m"])
-        if is_stale(database):
+        if may_be_stale and is_stale(database):
             cause = "These figures do not yet reflect the latest edits."
             notes.append(Message(cause, "Run `crackgis update`.", code="needs_update"))
     if run.is_coarse:
