@@ -93,15 +93,23 @@ def train_all(data: Path, folder: Path) -> None:
         settings=TrainingSettings(steps=3_500, seed=5, learning_rate=0.002, checks=1),
     )
     lay_out_model_labelled(data, sets, load_model(labeller))
-    last = stage(
-        "last",
+    validation = [sets / name / "val" for name in (*CRACK_SETS, "paveseg")]
+    sealed = stage(
+        "sealed",
         ALL_WEIGHTS,
         start=labeller,
         outputs=["sealed"],
-        validation=[sets / name / "val" for name in (*CRACK_SETS, "paveseg")],
+        validation=validation,
         settings=TrainingSettings(steps=15_000, seed=6, learning_rate=0.002, checks=3),
     )
-    for trained in (teacher, last):
+    longer = stage(
+        "longer",
+        ALL_WEIGHTS,
+        start=sealed,
+        validation=validation,
+        settings=TrainingSettings(steps=30_000, seed=7, learning_rate=0.0015, checks=6),
+    )
+    for trained in (teacher, longer):
         finish(trained, sets, folder)
 
 
