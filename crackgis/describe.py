@@ -54,7 +54,7 @@ class SurveyStatus:
     """Each raster's `name`, and its `path` if it is found."""
     from_mask: bool = False
     needs_raster_options: bool = False
-    """Whether the rasters open only with the survey's own --crs, --gsd or --bidx."""
+    """Whether the rasters open only with the survey's own --crs, --gsd, --bidx or --linear."""
     error: dict[str, Any] | None = None
 
     def text_table(self) -> TextTable:
@@ -90,7 +90,7 @@ def _survey_status(path: Path) -> SurveyStatus:
         {"name": PureWindowsPath(name).name, "path": str(found[0].resolve()) if found else None}
         for name, found in zip(settings.get("inputs", []), candidates(settings, path), strict=False)
     ]
-    has_options = any(map(settings.get, ("crs", "gsd", "bidx")))
+    has_options = any(map(settings.get, ("crs", "gsd", "bidx"))) or settings.get("linear") is not None
     return SurveyStatus(str(path), needs_update, imagery, survey.run.model is None, has_options)
 
 

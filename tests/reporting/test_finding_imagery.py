@@ -1,7 +1,6 @@
 """A survey finds its own imagery again, takes no other for it, and names no folder."""
 
 import json
-import runpy
 import shutil
 import sqlite3
 from contextlib import closing
@@ -82,10 +81,10 @@ def test_a_survey_moved_alone_has_them_too(original, tmp_path):
     assert photographs(tmp_path / "survey.gpkg") > 0
 
 
-def test_the_plugin_follows_the_same_trail(project):
+def test_the_status_that_the_plugin_reads_follows_the_same_trail(cli, project):
     survey, ortho = project
-    sources = runpy.run_path(f"{SAMPLES.parent}/qgis_plugin/crackgis_qgis/core/sources.py")
-    assert sources["source_paths"](crackgis.open_survey(survey).run.settings, survey) == [ortho.resolve()]
+    (status,) = cli.json("status", survey)["surveys"]
+    assert [file["path"] for file in status["imagery"]] == [str(ortho.resolve())]
 
 
 def test_overviews_compression_and_reprojection_leave_it_the_same_imagery(project):
