@@ -9,6 +9,7 @@ from pathlib import Path
 from crackgis.errors import CrackgisError
 from crackgis.files import check_output
 from crackgis.files.drafts import draft_folder
+from crackgis.files.outputs import already_exists
 
 # The last five index the old geometry or restate its CRS, and would misdescribe the new.
 _SIDECARS = (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".fix", ".qpj")
@@ -59,12 +60,7 @@ def replacing_geodatabase(path: Path, *, overwrite: bool, inputs: Iterable[Path]
                 f"{path} may hold data that crackgis did not write, so it stays. Choose another name."
             )
         if not overwrite:
-            raise CrackgisError(
-                f"{path} already exists.",
-                "Choose another name, or pass --overwrite.",
-                code="exists",
-                option="out",
-            )
+            raise already_exists(path)
         return [path]
 
     with _swapping(path, old_files) as folder:

@@ -35,14 +35,14 @@ def check_output(path: StrPath, *, overwrite: bool, inputs: Iterable[StrPath] = 
     if not path.is_file():
         raise CrackgisError(f"{path} is not a file. Give the name of the file to write.")
     if not overwrite:
-        raise CrackgisError(
-            f"{path} already exists.",
-            "Choose another name, or pass --overwrite.",
-            code="exists",
-            option="out",
-        )
+        raise already_exists(path)
     if is_database(path):
         _check_database(path)
+
+
+def already_exists(path: Path) -> CrackgisError:
+    fix = "Choose another name, or pass --overwrite."
+    return CrackgisError(f"{path} already exists.", fix, code="exists", option="out")
 
 
 @contextmanager
